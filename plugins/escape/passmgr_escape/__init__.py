@@ -1,0 +1,1 @@
+"""Escape analysis and alias queries for passmgr."""

@@ -1,0 +1,1 @@
+"""Predicated global value numbering for passmgr."""

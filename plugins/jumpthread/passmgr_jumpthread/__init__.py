@@ -1,0 +1,1 @@
+"""Jump threading and value ranges for passmgr."""

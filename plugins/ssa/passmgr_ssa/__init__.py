@@ -1,0 +1,1 @@
+"""SSA construction and aliased memory SSA for passmgr."""
