@@ -1,1 +1,10 @@
-"""What this package offers through the plugin hooks."""
+"""The core's formats, offered through the same hook as anyone else's."""
+
+from passmgr.formats.base import Format
+from passmgr.formats.llvm import BitcodeFormat, LLVMFormat
+from passmgr.hooks import hookimpl
+
+
+@hookimpl
+def passmgr_formats() -> list[type[Format]]:
+    return [LLVMFormat, BitcodeFormat]

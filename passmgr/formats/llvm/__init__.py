@@ -1,0 +1,44 @@
+"""LLVM's text and bitcode. The reader is imported on first use, so listing the formats costs nothing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from passmgr.formats.base import Format
+
+if TYPE_CHECKING:
+    from passmgr.ir import Module
+
+__all__ = ["BitcodeFormat", "LLVMFormat"]
+
+
+class LLVMFormat(Format):
+    """The text of LLVM 15 to 22."""
+
+    name = "llvm"
+    suffixes = (".ll",)
+
+    def read(self, data: bytes, path: str) -> Module:
+        from passmgr.formats.llvm.reader import read_module
+
+        return read_module(data, path)
+
+    def write(self, module: Module) -> bytes:
+        return str(module).encode("utf-8", "surrogateescape")
+
+
+class BitcodeFormat(Format):
+    """LLVM's bitcode, read and written by an installed `opt`."""
+
+    name = "bitcode"
+    suffixes = (".bc",)
+
+    def read(self, data: bytes, path: str) -> Module:
+        from passmgr.formats.llvm.opt_tool import run_opt
+
+        return LLVMFormat().read(run_opt(["-S"], data, purpose=f"read {path}"), f"{path} (as text)")
+
+    def write(self, module: Module) -> bytes:
+        from passmgr.formats.llvm.opt_tool import run_opt
+
+        return run_opt([], LLVMFormat().write(module), purpose="write bitcode")
