@@ -1,0 +1,169 @@
+"""The classes that passes and analyses derive from."""
+
+from __future__ import annotations
+
+import enum
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
+
+from passmgr.manager.options import NoOptions, build_options
+
+if TYPE_CHECKING:
+    from passmgr.ir import Block, Function, Instruction, Module
+    from passmgr.manager.cache import Analyses
+
+Result = TypeVar("Result")
+RemarkKind: TypeAlias = Literal["passed", "missed", "analysis"]
+Requirement: TypeAlias = "type[Analysis[Any]] | str"
+
+if TYPE_CHECKING:
+    _Model_co = TypeVar("_Model_co", covariant=True)
+
+    class _HasOptions(Protocol[_Model_co]):
+        @property
+        def Options(self) -> type[_Model_co]: ...
+
+    class _TypedOptions:
+        """Tells a type checker that `self.options` is an instance of the subclass's own `Options`."""
+
+        def __get__(self, instance: _HasOptions[_Model_co], owner: object) -> _Model_co: ...
+
+
+class Listener(Protocol):
+    """Where the counts and remarks of a running pass go."""
+
+    wants_remarks: bool
+
+    def count(self, name: str, amount: int) -> None: ...
+
+    def remark(self, text: str, at: Instruction | Block | None, kind: RemarkKind) -> None: ...
+
+
+class _Nobody:
+    wants_remarks = False
+
+    def count(self, name: str, amount: int) -> None:
+        pass
+
+    def remark(self, text: str, at: Instruction | Block | None, kind: RemarkKind) -> None:
+        pass
+
+
+class Component:
+    """What passes and analyses share: a name, requirements and options."""
+
+    name: ClassVar[str]
+    requires: ClassVar[tuple[Requirement, ...]] = ()
+    """The analyses that `run` may ask for, by class or by name."""
+    Options: ClassVar[type[Any]] = NoOptions
+
+    if TYPE_CHECKING:
+        options: ClassVar[_TypedOptions]
+
+    def __init__(self, options: Any = None, /, **values: object) -> None:
+        """Take an instance of `Options` as it is, or check keyword `values` against it."""
+        if options is None:
+            options = build_options(self.Options, values, getattr(self, "name", type(self).__name__))
+        elif values or not isinstance(options, self.Options):
+            raise TypeError(f"{type(self).__name__}() takes either an instance of its Options or keywords")
+        vars(self)["options"] = options
+
+
+class Pass(Component):
+    """The base of `FunctionPass` and `ModulePass`."""
+
+    required: ClassVar[bool] = False
+    """Whether the pass is never skipped, not even on an `optnone` function. Right for checkers and printers."""
+    raw_option: ClassVar[str | None] = None
+    """The option that takes all the text in the angle brackets, as in `llvm<instcombine,licm>`."""
+
+    _listener: Listener = _Nobody()
+
+    @property
+    def wants_remarks(self) -> bool:
+        """Whether anyone listens to `remark`. Ask before building a costly text."""
+        return self._listener.wants_remarks
+
+    def count(self, name: str, amount: int = 1) -> None:
+        """Add to a statistic of this pass, such as "branches threaded"."""
+        self._listener.count(name, amount)
+
+    def remark(self, text: str, at: Instruction | Block | None = None, kind: RemarkKind = "passed") -> None:
+        """Tell the user what was done (`passed`), declined (`missed`) or found (`analysis`)."""
+        if self._listener.wants_remarks:
+            self._listener.remark(text, at, kind)
+
+
+class FunctionPass(Pass):
+    """A pass that runs on each defined function, and changes only that one.
+
+    It may also add declarations, globals and metadata to the module.
+    """
+
+    parallel: ClassVar[bool] = True
+    """Whether functions may be shared among processes. Say False if the pass keeps state from one to the next."""
+
+    def run(self, function: Function, analyses: Analyses) -> None:
+        raise NotImplementedError
+
+
+class ModulePass(Pass):
+    """A pass that sees the whole module, and may add, rename and remove functions and globals."""
+
+    def run(self, module: Module, analyses: Analyses) -> None:
+        raise NotImplementedError
+
+
+class Reads(enum.Flag):
+    """The parts of a function that an analysis looks at. Its result is dropped when one of them changes."""
+
+    NOTHING = 0
+    CFG = 1
+    INSTRUCTIONS = 2
+    ALL = CFG | INSTRUCTIONS
+
+
+class Analysis(Component, Generic[Result]):
+    """The base of `FunctionAnalysis` and `ModuleAnalysis`."""
+
+    reads: ClassVar[Reads] = Reads.ALL
+
+    def format(self, result: Result) -> str:
+        """The text that `print<name>` shows."""
+        return str(result)
+
+    def to_json(self, result: Result) -> Any:
+        """What `--print-json` writes as the result."""
+        return {"text": self.format(result)}
+
+    def verify(self, result: Result) -> None:
+        """Raise if `result` is not well formed. `--verify-analyses` calls this on each new or kept result."""
+
+    def same(self, kept: Result, fresh: Result) -> bool:
+        """Whether a result that a pass kept is as good as a fresh one, for `--verify-analyses`.
+
+        By default they must be equal or print alike. Results that can be neither compared nor printed pass.
+        """
+        if kept == fresh:
+            return True
+        analysis, kind = type(self), type(kept)
+        if analysis.format is not Analysis.format or analysis.to_json is not Analysis.to_json or _has(kind, "__str__"):
+            return bool(self.to_json(kept) == self.to_json(fresh))
+        return not _has(kind, "__eq__")
+
+
+class FunctionAnalysis(Analysis[Result]):
+    """Facts about one function, computed on first request and cached until something that they read changes."""
+
+    def run(self, function: Function, analyses: Analyses) -> Result:
+        raise NotImplementedError
+
+
+class ModuleAnalysis(Analysis[Result]):
+    """Facts about the whole module. Function passes see them as they stood when their stage began."""
+
+    def run(self, module: Module, analyses: Analyses) -> Result:
+        raise NotImplementedError
+
+
+def _has(kind: type, method: str) -> bool:
+    return getattr(kind, method) is not getattr(object, method)

@@ -1,0 +1,283 @@
+"""The analysis cache.
+
+A result is stamped with the revision of what it reads, directly or through a requirement, and the stamp is compared
+at each request. So no pass has to say what it broke, and a result is never stale, even in the middle of a pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from passmgr.manager.bases import Analysis, Component, ModuleAnalysis, Reads, Requirement, Result
+from passmgr.manager.errors import AnalysisError, PipelineError, did_you_mean
+from passmgr.manager.events import AnalysisEvent, Report
+
+if TYPE_CHECKING:
+    from passmgr.ir import Function, Module
+
+MAX_REQUIREMENT_DEPTH = 64
+
+
+class Analyses:
+    """The analyses that a pass or an analysis declared in `requires`: `analyses[Dominators]`."""
+
+    __slots__ = ("_cache", "_declared", "_function", "_owner", "_roams")
+
+    def __init__(
+        self, cache: Cache, owner: str, declared: Declared, function: Function | None, roams: bool = False
+    ) -> None:
+        self._cache = cache
+        self._owner = owner
+        self._declared = declared
+        self._function = function
+        self._roams = roams or function is None
+
+    @overload
+    def __getitem__(self, analysis: type[Analysis[Result]]) -> Result: ...
+
+    @overload
+    def __getitem__(self, analysis: str) -> Any: ...
+
+    def __getitem__(self, analysis: Requirement) -> Any:
+        """The result for the IR as it is now, computed only if the cached one no longer holds."""
+        provider = self._declared.get(analysis)
+        if provider is None:
+            shown = repr(analysis) if isinstance(analysis, str) else getattr(analysis, "__name__", repr(analysis))
+            raise AnalysisError(f"'{self._owner}' asked for {shown} without declaring it; add it to `requires`")
+        if provider.of_module:
+            return self._cache.result(provider, None)
+        if self._function is None:
+            raise AnalysisError(f"'{provider.name}' is about one function; ask with `analyses.of(function)[...]`")
+        return self._cache.result(provider, self._function)
+
+    def keep(self, *analyses: Requirement) -> None:
+        """Say that these results hold for the IR as it is now: the edits so far spared them, or you updated them.
+
+        Call it after the edits. `--verify-analyses` checks the claim.
+        """
+        for analysis in analyses:
+            self._cache.keep(analysis, self._function)
+
+    def of(self, function: Function) -> Analyses:
+        """The analyses of `function`, for a module pass or a module analysis."""
+        if not self._roams and function is not self._function:
+            raise AnalysisError(f"'{self._owner}' works on one function; facts about others need a ModuleAnalysis")
+        return Analyses(self._cache, self._owner, self._declared, function, self._roams)
+
+
+class Provider:
+    """An analysis with its options set and its requirements found."""
+
+    def __init__(self, analysis: Analysis[Any], declared: Declared) -> None:
+        self.analysis = analysis
+        self.name = analysis.name
+        self.declared = declared
+        self.of_module = isinstance(analysis, ModuleAnalysis)
+        self.reads: Reads = analysis.reads
+        self.module_providers: list[Provider] = module_providers(declared)
+        for required in declared.values():
+            if not required.of_module:
+                self.reads |= required.reads
+        self.reads_instructions = Reads.INSTRUCTIONS in self.reads
+        self.reads_cfg = Reads.CFG in self.reads
+
+
+Declared = dict[Requirement, Provider]
+
+
+def module_providers(declared: Declared) -> list[Provider]:
+    """The module analyses among these requirements and theirs, each after those that it requires."""
+    found: dict[Provider, None] = {}
+    for provider in declared.values():
+        found.update(dict.fromkeys(provider.module_providers))
+        if provider.of_module:
+            found[provider] = None
+    return list(found)
+
+
+class Providers:
+    """Finds the analyses that a pipeline needs, and refuses a cycle or a missing one."""
+
+    def __init__(self, known: Mapping[str, type[Analysis[Any]]], options: Mapping[str, Any]) -> None:
+        self._known = known
+        self._options = options
+        self._found: dict[type[Analysis[Any]], Provider] = {}
+
+    def declared_by(self, owner: Component | type[Component]) -> Declared:
+        return self.declare(owner.requires, (owner.name,))
+
+    def declare(self, requires: Iterable[Requirement], chain: tuple[str, ...]) -> Declared:
+        """Resolve `requires`. `chain` names who asked, outermost first."""
+        declared: Declared = {}
+        for requirement in requires:
+            provider = self._provider(requirement, chain)
+            declared[type(provider.analysis)] = declared[provider.name] = provider
+        return declared
+
+    def _provider(self, requirement: Requirement, chain: tuple[str, ...]) -> Provider:
+        kind = self._known.get(requirement) if isinstance(requirement, str) else requirement
+        if kind is None:
+            hint = did_you_mean(str(requirement), self._known)
+            raise PipelineError(f"'{chain[-1]}' requires the analysis '{requirement}', which no plugin provides{hint}")
+        if not (isinstance(kind, type) and issubclass(kind, Analysis) and hasattr(kind, "name")):
+            raise PipelineError(f"'{chain[-1]}' requires {kind!r}, which is not an analysis with a name")
+        if kind not in self._found:
+            if kind.name in chain[1:]:
+                cycle = (*chain[chain.index(kind.name, 1) :], kind.name)
+                raise PipelineError(f"analyses require each other in a cycle: {' -> '.join(cycle)}")
+            if len(chain) > MAX_REQUIREMENT_DEPTH:
+                raise PipelineError(f"the requirements of '{chain[0]}' go more than {MAX_REQUIREMENT_DEPTH} deep")
+            declared = self.declare(kind.requires, (*chain, kind.name))
+            options = self._options.get(kind.name)
+            self._found[kind] = Provider(kind(options) if isinstance(options, kind.Options) else kind(), declared)
+        return self._found[kind]
+
+
+class _Entry:
+    __slots__ = ("cfg_revision", "module_revision", "result", "revision")
+
+    result: Any
+    revision: int
+    cfg_revision: int
+    module_revision: object
+
+
+class Cache:
+    """The results for one module, during one run."""
+
+    def __init__(
+        self,
+        module: Module,
+        report: Report,
+        *,
+        verify: bool = False,
+        listen: Callable[[AnalysisEvent], None] | None = None,
+    ) -> None:
+        self.module = module
+        self.report = report
+        self.listen = listen
+        self.frozen = False
+        """Whether a function stage is running, so that module results stand whatever is edited."""
+        self.focus: Function | None = None
+        """The function that the stage is working on."""
+        self._verify = verify
+        self._entries: dict[Function | None, dict[Provider, _Entry]] = {}
+
+    def result(self, provider: Provider, function: Function | None) -> Any:
+        entries = self._entries.get(function)
+        if entries is None:
+            entries = self._entries[function] = {}
+        entry = entries.get(provider)
+        if entry is not None:
+            reason = self._why_stale(provider, entry, function)
+            if reason is None:
+                self._record("reused", provider, function)
+                return entry.result
+            del entries[provider]
+            self._record("dropped", provider, function, reason)
+
+        entry = _Entry()
+        started = perf_counter()
+        entry.result = self._compute(provider, function)
+        seconds = perf_counter() - started
+        self._stamp(provider, entry, function)
+        entries[provider] = entry
+        self._record("computed", provider, function, seconds=seconds)
+        return entry.result
+
+    def keep(self, analysis: Requirement, function: Function | None) -> None:
+        for unit in dict.fromkeys((function, None)):
+            for provider, entry in self._entries.get(unit, {}).items():
+                if analysis in (type(provider.analysis), provider.name) and self._why_stale(provider, entry, unit):
+                    if self._verify:
+                        self._check_kept(provider, entry, unit)
+                    self._stamp(provider, entry, unit)
+                    self._record("kept", provider, unit)
+
+    def sweep(self, function: Function | None) -> None:
+        """Drop what a pass made stale, so that a later pass cannot keep it by mistake. None sweeps the module."""
+        for unit in list(self._entries) if function is None else (function,):
+            entries = self._entries.get(unit, {})
+            for provider, entry in list(entries.items()):
+                if reason := self._why_stale(provider, entry, unit):
+                    del entries[provider]
+                    self._record("dropped", provider, unit, reason)
+
+    def forget(self, function: Function) -> None:
+        self._entries.pop(function, None)
+
+    def forget_functions(self) -> None:
+        self._entries = {None: self._entries.get(None, {})}
+
+    def _compute(self, provider: Provider, function: Function | None) -> Any:
+        analysis: Any = provider.analysis
+        unit = self.module if function is None else function
+        revision = unit.revision
+        result = analysis.run(unit, Analyses(self, provider.name, provider.declared, function))
+        if unit.revision != revision:
+            raise AnalysisError(f"the analysis '{provider.name}' changed the IR")
+        if self._verify:
+            analysis.verify(result)
+        return result
+
+    def _check_kept(self, provider: Provider, entry: _Entry, function: Function | None) -> None:
+        # A cache of its own, so that the fresh result rests on nothing that was kept, and counts stay as they are.
+        scratch = Cache(self.module, Report())
+        if self.frozen:
+            scratch.frozen = True
+            scratch._entries[None] = dict(self._entries.get(None, {}))
+        if not provider.analysis.same(entry.result, scratch.result(provider, function)):
+            raise AnalysisError(f"it kept '{provider.name}', but a fresh result differs")
+        provider.analysis.verify(entry.result)
+
+    def _stamp(self, provider: Provider, entry: _Entry, function: Function | None) -> None:
+        if function is not None:
+            entry.revision = function.revision
+            entry.cfg_revision = function.cfg_revision
+        watches_module = not self.frozen and (function is None or provider.module_providers)
+        entry.module_revision = module_revision(self.module) if watches_module else None
+
+    def _why_stale(self, provider: Provider, entry: _Entry, function: Function | None) -> str | None:
+        if function is not None and entry.revision != function.revision:
+            if provider.reads_cfg and entry.cfg_revision != function.cfg_revision:
+                return _blame(provider, Reads.CFG, "the control-flow graph changed")
+            if provider.reads_instructions:
+                return _blame(provider, Reads.INSTRUCTIONS, "instructions changed")
+        if not self.frozen and entry.module_revision not in (None, module_revision(self.module)):
+            return "the module changed"
+        return None
+
+    def _record(
+        self,
+        kind: Literal["computed", "reused", "kept", "dropped"],
+        provider: Provider,
+        function: Function | None,
+        reason: str = "",
+        seconds: float = 0.0,
+    ) -> None:
+        if self.frozen and function is not None and function is not self.focus:
+            # A module result that works on demand. What it has to do depends on which functions share a worker.
+            return
+        if kind == "reused":
+            self.report.hits[provider.name] += 1
+        elif kind == "computed":
+            self.report.misses[provider.name] += 1
+        elif kind == "dropped":
+            self.report.drops[provider.name, reason] += 1
+        if self.listen:
+            name = None if function is None else function.name
+            self.listen(AnalysisEvent(kind, provider.name, name, reason, seconds))
+
+
+def module_revision(module: Module) -> object:
+    """Differs whenever anything in the module has changed."""
+    return module.revision
+
+
+def _blame(provider: Provider, part: Reads, change: str) -> str:
+    if part in provider.analysis.reads:
+        return change
+    through = next(other for other in provider.declared.values() if not other.of_module and part in other.reads)
+    return f"{change}, and it requires {through.name}"

@@ -1,0 +1,117 @@
+"""What the manager tells its caller and its instruments."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+if TYPE_CHECKING:
+    from passmgr.ir import Function, Module
+    from passmgr.manager.bases import Pass, RemarkKind
+    from passmgr.manager.errors import PassError
+
+
+@dataclass(slots=True)
+class PassRun:
+    """One run of one pass, on a function or (when `function` is None) on the module."""
+
+    pass_: Pass
+    text: str
+    """The pass with its options, as pipeline text."""
+    plugin: str
+    module: Module
+    function: Function | None
+    changed: bool = False
+    seconds: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return self.pass_.name
+
+
+@dataclass(frozen=True, slots=True)
+class AnalysisEvent:
+    """Something that the cache did. `function` is None for a module analysis."""
+
+    kind: Literal["computed", "reused", "kept", "dropped"]
+    analysis: str
+    function: str | None
+    reason: str = ""
+    """Why the result was dropped."""
+    seconds: float = 0.0
+    """How long it took to compute, with the analyses that it asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A pass's word on what it did or declined. `at` is the text of an instruction or the label of a block."""
+
+    kind: RemarkKind
+    pass_name: str
+    function: str | None
+    text: str
+    at: str = ""
+    location: str = ""
+    """`file:line:column` in the source program, when there is debug information."""
+
+
+@dataclass(frozen=True, slots=True)
+class Printed:
+    """The output of `print<analysis>` for a function or (when `function` is None) the module."""
+
+    analysis: str
+    function: str | None
+    result: Any
+    """The text, or the JSON value when the manager was asked for JSON."""
+
+
+@dataclass
+class Report:
+    """What a run did. It is the same for any number of workers."""
+
+    changed: bool = False
+    statistics: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """What passes counted, by the name of the pass and of the statistic."""
+    hits: Counter[str] = field(default_factory=Counter)
+    misses: Counter[str] = field(default_factory=Counter)
+    drops: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How often results were dropped, by analysis and reason."""
+    printed: list[Printed] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    """Empty unless the manager was made with `remarks=True`."""
+    failures: list[PassError] = field(default_factory=list)
+    """The failures that `keep_going` went past."""
+    warnings: list[str] = field(default_factory=list)
+
+    def _absorb(self, other: Report) -> None:
+        self.changed |= other.changed
+        self.statistics.update(other.statistics)
+        self.hits.update(other.hits)
+        self.misses.update(other.misses)
+        self.drops.update(other.drops)
+        self.printed += other.printed
+        self.remarks += other.remarks
+        self.failures += other.failures
+
+
+class Instrument:
+    """Watches a run through the hooks that it implements, and gives the same output for any number of workers.
+
+    The hooks about a function are called in the process that holds it, on a copy of the instrument if that is a
+    worker. What they write to `sys.stdout` and `sys.stderr` comes out in the order of the functions. Anything else
+    that must outlast the function is handed to `post`, and reaches `receive` in the main process in that order too.
+    """
+
+    parallel: ClassVar[bool] = True
+    """Say False if the instrument must see every function in one process, as a counter of passes must."""
+
+    _outbox: Callable[[Any], None] | None = None
+
+    def post(self, note: Any) -> None:
+        """Send `note`, which must be picklable, to `receive` on the original instrument."""
+        (self._outbox or self.receive)(note)
+
+    def receive(self, note: Any) -> None:
+        """Take a note that was posted."""

@@ -1,0 +1,98 @@
+"""The hooks of the `passmgr` pluggy project. An implementation takes only the arguments that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from passmgr.hooks import hookspec
+
+if TYPE_CHECKING:
+    import argparse
+
+    from passmgr.formats.base import Format
+    from passmgr.ir import Function, Module
+    from passmgr.manager.bases import Analysis, Pass
+    from passmgr.manager.errors import PassError
+    from passmgr.manager.events import AnalysisEvent, PassRun, Remark, Report
+    from passmgr.manager.manager import PassManager
+    from passmgr.manager.stages import Offer
+
+API_VERSION = 1
+"""A plugin module may set `PASSMGR_API` to the version that it was written for; any other is refused."""
+
+
+class PluginHooks:
+    """What a plugin offers."""
+
+    @hookspec
+    def passmgr_passes(self) -> Iterable[type[Pass]]:
+        """Return pass classes."""
+        raise NotImplementedError
+
+    @hookspec
+    def passmgr_analyses(self) -> Iterable[type[Analysis[Any]]]:
+        """Return analysis classes."""
+        raise NotImplementedError
+
+    @hookspec
+    def passmgr_formats(self) -> Iterable[Format]:
+        """Return file formats."""
+        raise NotImplementedError
+
+    @hookspec
+    def passmgr_default_passes(self) -> Iterable[Offer]:
+        """Return offers to the stages of `default`."""
+        raise NotImplementedError
+
+    @hookspec
+    def passmgr_add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        """Add flags to `passmgr opt`. Declare them with two dashes; users may write one."""
+
+    @hookspec
+    def passmgr_instruments(self, arguments: argparse.Namespace) -> Iterable[object]:
+        """Return the instruments that the flags of `passmgr opt` ask for."""
+        raise NotImplementedError
+
+
+class InstrumentHooks:
+    """What an instrument sees. The first two are always called in the main process."""
+
+    @hookspec
+    def passmgr_run_started(self, manager: PassManager, module: Module) -> None:
+        """The pipeline is about to run."""
+
+    @hookspec
+    def passmgr_run_finished(self, module: Module, report: Report, error: BaseException | None) -> None:
+        """The pipeline has ended, with `error` if it failed."""
+
+    @hookspec(firstresult=True)
+    def passmgr_skip_pass(self, run: PassRun) -> str | None:
+        """Return a reason to skip this run. Not asked for a required pass, or for one that is skipped anyway."""
+
+    @hookspec
+    def passmgr_pass_skipped(self, run: PassRun, reason: str) -> None:
+        """A pass was not run."""
+
+    @hookspec
+    def passmgr_before_pass(self, run: PassRun) -> None:
+        """A pass is about to run."""
+
+    @hookspec
+    def passmgr_after_pass(self, run: PassRun) -> None:
+        """A pass has run; `run.changed` and `run.seconds` are filled in."""
+
+    @hookspec
+    def passmgr_pass_failed(self, run: PassRun, error: PassError, before: Function | None, pipeline: str) -> None:
+        """A pass failed. `pipeline` is text that fails again on `before`, the function as it was.
+
+        `run.function` has been put back to `before`. For a module pass `before` is None.
+        """
+
+    @hookspec
+    def passmgr_analysis_event(self, event: AnalysisEvent) -> None:
+        """The cache computed, reused, kept or dropped a result."""
+
+    @hookspec
+    def passmgr_remark(self, remark: Remark) -> None:
+        """A pass made a remark."""
