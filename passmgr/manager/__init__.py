@@ -1,1 +1,1 @@
-"""The pass manager: bases for passes and analyses, the plugin registry, the analysis cache, pipelines and the runner."""
+"""The pass manager: pass and analysis bases, the plugin registry, the analysis cache, pipelines and the runner."""

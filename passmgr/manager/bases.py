@@ -10,6 +10,7 @@ from passmgr.manager.options import NoOptions, build_options
 if TYPE_CHECKING:
     from passmgr.ir import Block, Function, Instruction, Module
     from passmgr.manager.cache import Analyses
+    from passmgr.manager.events import Printed
 
 Result = TypeVar("Result")
 RemarkKind: TypeAlias = Literal["passed", "missed", "analysis"]
@@ -37,6 +38,8 @@ class Listener(Protocol):
 
     def remark(self, text: str, at: Instruction | Block | None, kind: RemarkKind) -> None: ...
 
+    def print(self, printed: Printed) -> None: ...
+
 
 class _Nobody:
     wants_remarks = False
@@ -45,6 +48,9 @@ class _Nobody:
         pass
 
     def remark(self, text: str, at: Instruction | Block | None, kind: RemarkKind) -> None:
+        pass
+
+    def print(self, printed: Printed) -> None:
         pass
 
 

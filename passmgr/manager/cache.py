@@ -7,6 +7,7 @@ at each request. So no pass has to say what it broke, and a result is never stal
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -136,12 +137,13 @@ class Providers:
 
 
 class _Entry:
-    __slots__ = ("cfg_revision", "module_revision", "result", "revision")
+    __slots__ = ("cfg_revision", "module_edits", "module_revision", "result", "revision")
 
     result: Any
     revision: int
     cfg_revision: int
-    module_revision: object
+    module_edits: int
+    module_revision: tuple[int, int] | None
 
 
 class Cache:
@@ -163,6 +165,7 @@ class Cache:
         self.focus: Function | None = None
         """The function that the stage is working on."""
         self._verify = verify
+        self._functions: tuple[int, tuple[Function, ...]] = -1, ()
         self._entries: dict[Function | None, dict[Provider, _Entry]] = {}
 
     def result(self, provider: Provider, function: Function | None) -> Any:
@@ -236,8 +239,9 @@ class Cache:
         if function is not None:
             entry.revision = function.revision
             entry.cfg_revision = function.cfg_revision
+            entry.module_edits = self.module._edits
         watches_module = not self.frozen and (function is None or provider.module_providers)
-        entry.module_revision = module_revision(self.module) if watches_module else None
+        entry.module_revision = self._module_revision(provider) if watches_module else None
 
     def _why_stale(self, provider: Provider, entry: _Entry, function: Function | None) -> str | None:
         if function is not None and entry.revision != function.revision:
@@ -245,9 +249,22 @@ class Cache:
                 return _blame(provider, Reads.CFG, "the control-flow graph changed")
             if provider.reads_instructions:
                 return _blame(provider, Reads.INSTRUCTIONS, "instructions changed")
-        if not self.frozen and entry.module_revision not in (None, module_revision(self.module)):
+        # What an instruction does depends on its callee's attributes.
+        if function is not None and provider.reads_instructions and entry.module_edits != self.module._edits:
+            return "a global changed"
+        watches_module = not self.frozen and entry.module_revision is not None
+        if watches_module and entry.module_revision != self._module_revision(provider):
             return "the module changed"
         return None
+
+    def _module_revision(self, provider: Provider) -> tuple[int, int]:
+        """Revisions only grow, so their sum changes whenever one does."""
+        if self._functions[0] != self.module.revision:
+            self._functions = self.module.revision, self.module.functions
+        revision, functions = self._functions
+        if provider.reads_instructions or provider.module_providers:
+            return revision, sum(map(attrgetter("revision"), functions))
+        return revision, sum(map(attrgetter("cfg_revision"), functions)) if provider.reads_cfg else 0
 
     def _record(
         self,
@@ -269,11 +286,6 @@ class Cache:
         if self.listen:
             name = None if function is None else function.name
             self.listen(AnalysisEvent(kind, provider.name, name, reason, seconds))
-
-
-def module_revision(module: Module) -> object:
-    """Differs whenever anything in the module has changed."""
-    return module.revision
 
 
 def _blame(provider: Provider, part: Reads, change: str) -> str:

@@ -71,3 +71,13 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str | None = None) 
     if otherwise and 0 < len(names) <= _MOST_NAMES_LISTED:
         return f"; {otherwise} {', '.join(names)}"
     return ""
+
+
+def own_traceback(error: BaseException) -> str:
+    """The traceback of `error` from where the manager handed over to a plugin's code."""
+    import traceback
+
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))

@@ -87,13 +87,14 @@ class Report:
 
     def _absorb(self, other: Report) -> None:
         self.changed |= other.changed
-        self.statistics.update(other.statistics)
-        self.hits.update(other.hits)
-        self.misses.update(other.misses)
-        self.drops.update(other.drops)
+        for counts, more in zip(self._counters(), other._counters(), strict=True):
+            for key, count in more.items():
+                counts[key] = counts.get(key, 0) + count
         self.printed += other.printed
         self.remarks += other.remarks
-        self.failures += other.failures
+
+    def _counters(self) -> tuple[Counter[Any], ...]:
+        return self.statistics, self.hits, self.misses, self.drops
 
 
 class Instrument:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from passmgr.ir import Function, Module
     from passmgr.manager.bases import Analysis, Pass
     from passmgr.manager.errors import PassError
-    from passmgr.manager.events import AnalysisEvent, PassRun, Remark, Report
+    from passmgr.manager.events import AnalysisEvent, PassRun, Printed, Remark, Report
     from passmgr.manager.manager import PassManager
     from passmgr.manager.stages import Offer
 
@@ -36,8 +36,8 @@ class PluginHooks:
         raise NotImplementedError
 
     @hookspec
-    def passmgr_formats(self) -> Iterable[Format]:
-        """Return file formats."""
+    def passmgr_formats(self) -> Iterable[type[Format]]:
+        """Return format classes."""
         raise NotImplementedError
 
     @hookspec
@@ -96,3 +96,7 @@ class InstrumentHooks:
     @hookspec
     def passmgr_remark(self, remark: Remark) -> None:
         """A pass made a remark."""
+
+    @hookspec
+    def passmgr_printed(self, printed: Printed) -> None:
+        """`print<analysis>` has something to show."""

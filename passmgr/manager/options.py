@@ -8,7 +8,6 @@ A `pydantic.BaseModel` works in their place.
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast, dataclass_transform
 
@@ -22,14 +21,18 @@ _T = TypeVar("_T")
 
 def option(default: _T, description: str | None = None, **constraints: Any) -> _T:
     """Declare an option with a description and pydantic's constraints: `option(6, "Most to copy", ge=0)`."""
-    return cast(_T, dataclasses.field(default=default, metadata={"description": description, **constraints}))
+    return dataclasses.field(default=default, metadata={"description": description, **constraints})
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 class Options:
     """The base of a pass's or an analysis's `Options`: typed fields with defaults, frozen, with no others allowed."""
 
-    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "use_attribute_docstrings": True}
+    __pydantic_config__: ClassVar[Any] = {
+        "extra": "forbid",
+        "use_attribute_docstrings": True,
+        "coerce_numbers_to_str": True,
+    }
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -98,7 +101,6 @@ def _has_plain_defaults(model: type[Any]) -> bool:
     )
 
 
-@functools.lru_cache(maxsize=256)
 def _adapter(model: Any) -> pydantic.TypeAdapter[Any]:
     import pydantic
 

@@ -1,0 +1,172 @@
+"""Run passes on a module, as LLVM's opt does. Flags take one dash or two.
+
+example: passmgr opt -passes=mem2reg,dce in.ll -o out.ll
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from passmgr.cli.main import Parser, version, warn, write_stdout
+from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager
+from passmgr.errors import Error
+from passmgr.formats.base import Format
+from passmgr.hooks import hookimpl
+from passmgr.manager.errors import FileError, PluginError
+from passmgr.manager.events import Instrument, Printed
+from passmgr.manager.files import DEFAULT_FORMAT, choose_format, read_bytes, read_stream, write_bytes
+from passmgr.manager.registry import Registry, hook_manager
+
+_kept_until_exit: list[object] = []
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", nargs="?", default="-", help="the module; standard input if it is - or left out")
+    parser.add_argument("-o", "--output", default="-", metavar="FILE", help="where to write (default: standard output)")
+    parser.add_argument("-S", dest="text", action="store_true", help="write text, even to a file that ends in .bc")
+    parser.add_argument("--disable-output", action="store_true", help="write no module")
+    parser.add_argument("--input-format", metavar="NAME", help="the format to read (default: by suffix, or llvm)")
+    parser.add_argument("--output-format", metavar="NAME", help="the format to write (default: by suffix, or as read)")
+    add_pipeline_arguments(parser)
+    parser.add_argument("--print-json", metavar="FILE", help="write what print<...> shows to FILE, as JSON lines")
+    parser.add_argument(
+        "-j", "--jobs", type=_positive, metavar="N", help="share functions among N processes (default: by size)"
+    )
+    parser.add_argument("-v", "--verbose", action="store_true", help="log each pass and analysis to standard error")
+    parser.add_argument("--log-json", action="store_true", help="log the same as JSON lines")
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+
+
+def parse_arguments(parser: Parser, words: Sequence[str]) -> argparse.Namespace:
+    """Load the plugins first, since they may add flags."""
+    registry = Registry(_plugin_files(words))
+    listening = []
+    for plugin in registry.plugins:
+        if hasattr(plugin.hooks, "passmgr_add_arguments") or hasattr(plugin.hooks, "passmgr_instruments"):
+            hooks = hook_manager([plugin.hooks]).hook
+            try:
+                hooks.passmgr_add_arguments(parser=parser)
+            except Exception as error:
+                registry.problems.append(f"the flags of the plugin {plugin.source} were not added: {error}")
+            else:
+                listening.append((plugin.source, hooks))
+    arguments = parser.parse_command_line(words)
+    arguments._registry, arguments._listening = registry, listening
+    return arguments
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.version:
+        write_stdout(f"{version()}\n".encode())
+        return 0
+    registry = arguments._registry
+    manager = make_manager(
+        arguments,
+        plugins=registry,
+        instruments=_instruments(arguments),
+        log=_logger(arguments.log_json) if arguments.verbose or arguments.log_json else None,
+        jobs=arguments.jobs,
+        print_json=arguments.print_json is not None,
+    )
+    for warning in manager.warnings:
+        warn(warning)
+    reader, writer = _formats(registry, arguments)
+
+    module = reader.read(*_input(arguments.input))
+    _kept_until_exit[:] = [module]
+    report = manager.run(module)
+
+    for failure in report.failures:
+        warn(f"{failure}\nThe function was put back as it was before that pass.")
+    data = b"" if arguments.disable_output else writer.write(module)
+    if arguments.print_json is not None:
+        _output(arguments.print_json, b"".join(map(_json_line, report.printed)))
+    if not arguments.disable_output:
+        _output(arguments.output, data)
+    return 0
+
+
+class _ShowPrinted(Instrument):
+    @hookimpl
+    def passmgr_printed(self, printed: Printed) -> None:
+        unit = "the module" if printed.function is None else f"function '{printed.function}'"
+        heading = f"Printing analysis '{printed.analysis}' for {unit}:"
+        sys.stderr.write(f"{heading}\n{printed.result}".rstrip("\n") + "\n")
+
+
+def _plugin_files(words: Sequence[str]) -> list[str]:
+    files = []
+    for word, following in zip(words, [*words[1:], None], strict=False):
+        flag, equals, value = word.partition("=")
+        if flag in ("-load-pass-plugin", "--load-pass-plugin") and (equals or following is not None):
+            files.append(value if equals else str(following))
+    return list(dict.fromkeys(files))
+
+
+def _instruments(arguments: argparse.Namespace) -> list[object]:
+    instruments: list[object] = []
+    for source, hooks in arguments._listening:
+        try:
+            instruments += [made for answer in hooks.passmgr_instruments(arguments=arguments) for made in answer]
+        except Error:
+            raise
+        except Exception as error:
+            raise PluginError(f"the plugin {source} could not make its instruments: {error!r}") from error
+    return instruments if arguments.print_json is not None else [*instruments, _ShowPrinted()]
+
+
+def _logger(as_json: bool) -> Any:
+    import structlog
+
+    console = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), sort_keys=False)
+    processors: list[Any] = [
+        structlog.processors.add_log_level,
+        structlog.processors.JSONRenderer() if as_json else console,
+    ]
+    return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors, cache_logger_on_first_use=True).bind()
+
+
+def _formats(registry: Registry, arguments: argparse.Namespace) -> tuple[Format, Format]:
+    reader = choose_format(registry, arguments.input, arguments.input_format)
+    as_read = DEFAULT_FORMAT if reader.name == "bitcode" else reader.name
+    writer = choose_format(registry, arguments.output, arguments.output_format, as_read)
+    if arguments.text and writer.name == "bitcode":
+        writer = choose_format(registry, arguments.output, DEFAULT_FORMAT)
+    return reader, writer
+
+
+def _input(path: str) -> tuple[bytes, str]:
+    if path != "-":
+        return read_bytes(path), path
+    if sys.stdin is None:
+        raise FileError("cannot read standard input: it is closed")
+    try:
+        return read_stream(sys.stdin.buffer), "<stdin>"
+    except OSError as error:
+        raise FileError(f"cannot read standard input: {error.strerror}") from error
+
+
+def _output(path: str, data: bytes) -> None:
+    if path == "-":
+        write_stdout(data)
+    else:
+        write_bytes(path, data)
+
+
+def _json_line(printed: Printed) -> bytes:
+    import json
+
+    row = {"function": printed.function, "analysis": printed.analysis, "result": printed.result}
+    try:
+        return json.dumps(row).encode() + b"\n"
+    except (TypeError, ValueError) as error:
+        raise PluginError(f"`to_json` of the analysis '{printed.analysis}' did not give JSON: {error}") from error
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive number")
+    return int(text)

@@ -1,0 +1,76 @@
+"""The flags that choose a pipeline, shared by the commands that run one."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from passmgr.manager.files import read_pipeline
+from passmgr.manager.manager import PassManager
+from passmgr.manager.pipeline import Pipeline, Place, Step
+from passmgr.manager.pipeline_text import parse_text, parse_value
+
+
+def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--load-pass-plugin",
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="use the passes and analyses in a Python file",
+    )
+
+
+def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--passes", "-p", metavar="PIPELINE", help="the passes to run, such as mem2reg,dce or default")
+    choice.add_argument("--pipeline", metavar="FILE.yaml", help="read the pipeline from a YAML file")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=_setting,
+        metavar="ANALYSIS.OPTION=VALUE",
+        help="set an option of an analysis",
+    )
+    add_plugin_argument(parser)
+    parser.add_argument("--disable-verify", action="store_true", help="verify neither the input nor the output")
+    parser.add_argument("--verify-each", action="store_true", help="verify after each pass")
+    parser.add_argument("--verify-analyses", action="store_true", help="check the results that passes keep")
+    parser.add_argument("--keep-going", action="store_true", help="undo a function pass that fails, and go on")
+
+
+def make_manager(arguments: argparse.Namespace, **keywords: Any) -> PassManager:
+    """The manager that the flags ask for. `keywords` go to `PassManager`, and override the flags."""
+    if arguments.pipeline is not None:
+        pipeline = read_pipeline(arguments.pipeline)
+    else:
+        text = arguments.passes or ""
+        pipeline = Pipeline(parse_text(text, Place("-passes", text)) if text else [])
+    chosen = {
+        "plugins": arguments.load_pass_plugin,
+        "verify": not arguments.disable_verify,
+        "verify_each": arguments.verify_each,
+        "verify_analyses": arguments.verify_analyses,
+        "keep_going": arguments.keep_going,
+    }
+    return PassManager([pipeline, Pipeline([], [_setting_step(text) for text in arguments.set])], **chosen | keywords)
+
+
+def _setting(text: str) -> str:
+    name, equals, _ = text.partition("=")
+    if not equals or "." not in name:
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form ANALYSIS.OPTION=VALUE")
+    return text
+
+
+def _setting_step(text: str) -> Step:
+    name, _, value = text.partition("=")
+    analysis, _, option = name.rpartition(".")
+    place = Place("--set", text)
+    return Step(
+        analysis.strip(),
+        options={option.strip(): parse_value(value.strip(), place.plus(len(name) + 1))},
+        place=place,
+        option_places={option.strip(): place.plus(len(analysis) + 1)},
+    )

@@ -1,0 +1,114 @@
+"""Reading and writing modules, in whichever formats the plugins provide."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+from passmgr.formats.limits import MAX_INPUT_BYTES
+from passmgr.manager.errors import FileError, did_you_mean
+from passmgr.manager.registry import Registry
+
+if TYPE_CHECKING:
+    from passmgr.formats.base import Format
+    from passmgr.ir import Module
+    from passmgr.manager.pipeline import Pipeline
+
+StrPath: TypeAlias = "str | os.PathLike[str]"
+DEFAULT_FORMAT = "llvm"
+_CHUNK = 1 << 24
+
+
+def read(path: StrPath, format: str | None = None) -> Module:
+    """Read a module from a file. Its suffix chooses the format, unless `format` does; the default is LLVM's text."""
+    return choose_format(Registry(), path, format).read(read_bytes(path), os.fspath(path))
+
+
+def parse(text: str | bytes, format: str = DEFAULT_FORMAT, *, path: str = "<string>") -> Module:
+    """Read a module from text. `path` names it in messages."""
+    return choose_format(Registry(), path, format).read(encode(text) if isinstance(text, str) else text, path)
+
+
+def write(module: Module, path: StrPath, format: str | None = None) -> None:
+    """Write a module. The file is replaced in one step, so a failure leaves the old one as it was."""
+    write_bytes(path, choose_format(Registry(), path, format).write(module))
+
+
+def read_pipeline(path: StrPath) -> Pipeline:
+    """Read a YAML pipeline, to hand to `PassManager`."""
+    from passmgr.manager.pipeline import MAX_PIPELINE_BYTES
+    from passmgr.manager.pipeline_yaml import parse_yaml
+
+    return parse_yaml(read_bytes(path, MAX_PIPELINE_BYTES), os.fspath(path))
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def choose_format(registry: Registry, path: StrPath, name: str | None = None, default: str = DEFAULT_FORMAT) -> Format:
+    if name is None:
+        suffix = os.path.splitext(path)[1].lower()
+        name = next((known for known, kind in registry.formats.items() if suffix in kind.suffixes), default)
+    if name not in registry.formats:
+        hint = did_you_mean(name, registry.formats, "the formats are")
+        raise FileError(f"unknown format '{name}'{hint}{registry.note_on_problems()}")
+    return registry.formats[name]()
+
+
+def read_bytes(path: StrPath, limit: int = MAX_INPUT_BYTES) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return read_stream(file, limit)
+    except OSError as error:
+        raise FileError(f"cannot read {os.fspath(path)}: {error.strerror}") from error
+
+
+def read_stream(file: BinaryIO, limit: int = MAX_INPUT_BYTES) -> bytes:
+    """Read to the end, or to one byte past `limit` for the caller to refuse. One call would reserve all of `limit`."""
+    chunks = []
+    left = limit + 1
+    while left and (chunk := file.read(min(left, _CHUNK))):
+        chunks.append(chunk)
+        left -= len(chunk)
+    return b"".join(chunks)
+
+
+def write_bytes(path: StrPath, data: bytes) -> None:
+    """Replace a file atomically, keeping its permissions and any link to it. A device or a pipe is written in place."""
+    try:
+        try:
+            mode = os.stat(path).st_mode
+        except FileNotFoundError:
+            mode = None
+        if mode is None or (stat.S_ISREG(mode) and not _is_standard_stream(path)):
+            _replace(os.path.realpath(path), data, mode)
+        else:
+            with open(path, "ab") as file:
+                file.write(data)
+    except OSError as error:
+        raise FileError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
+
+
+def _is_standard_stream(path: StrPath) -> bool:
+    """With `-o /dev/stdout >> log`, the name leads to a regular file that must not be replaced."""
+    return os.path.abspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"))
+
+
+def _replace(path: str, data: bytes, mode: int | None) -> None:
+    if mode is not None:
+        # Renaming asks only the folder's leave, and would replace a file that is protected from writing.
+        os.close(os.open(path, os.O_WRONLY))
+    temporary = os.path.join(os.path.dirname(path), f".passmgr-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if mode is not None:
+                os.chmod(temporary, stat.S_IMODE(mode))
+            file.write(data)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise

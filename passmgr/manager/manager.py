@@ -1,0 +1,164 @@
+"""`PassManager`: a checked pipeline, ready to run on any number of modules."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from passmgr.manager.bases import Pass
+from passmgr.manager.errors import PipelineError, PluginError
+from passmgr.manager.events import Instrument, Report
+from passmgr.manager.files import read_pipeline
+from passmgr.manager.hookspecs import InstrumentHooks
+from passmgr.manager.listener import Hooks
+from passmgr.manager.options import dashed
+from passmgr.manager.pipeline import Pipeline, Place, Step
+from passmgr.manager.pipeline_text import changed_options, parse_text, value_text
+from passmgr.manager.plan import Item, Planner, Stage, text_of
+from passmgr.manager.registry import Registry
+from passmgr.manager.runner import Checks, Runner
+
+if TYPE_CHECKING:
+    from passmgr.ir import Module
+
+PipelinePart: TypeAlias = "str | os.PathLike[str] | Pipeline | Pass | type[Pass]"
+PipelineLike: TypeAlias = "PipelinePart | Sequence[PipelinePart]"
+
+_INSTRUMENT_HOOKS = [name for name in vars(InstrumentHooks) if name.startswith("passmgr_")]
+
+
+class PassManager:
+    """Runs a pipeline. Any mistake in it is refused here, before a pass runs.
+
+    `pipeline` is text, the `Path` of a YAML file, a pass class or instance, or a list of those.
+
+    - `plugins` adds to the installed ones: classes, modules or objects with hooks, and paths of Python files.
+    - `settings` gives analyses their options: `{"escape": {"policy": "conservative"}}`.
+    - `instruments` watch the run through hooks, and `log` is a structlog logger to send events to.
+    - `jobs` is the number of processes; None chooses by the size of the module.
+    - `verify` checks the input and what changes; `verify_each` does so after each pass.
+    - `verify_analyses` checks each result that a pass keeps against a fresh one.
+    - `keep_going` undoes a function pass that fails, and notes it in the report.
+    - `remarks` collects remarks in the report, and `print_json` makes `print<...>` give JSON values.
+    """
+
+    def __init__(
+        self,
+        pipeline: PipelineLike = "default",
+        *,
+        plugins: Iterable[object] | Registry = (),
+        settings: Mapping[str, Mapping[str, Any]] | None = None,
+        instruments: Iterable[object] = (),
+        log: Any = None,
+        jobs: int | None = 1,
+        verify: bool = True,
+        verify_each: bool = False,
+        verify_analyses: bool = False,
+        keep_going: bool = False,
+        remarks: bool = False,
+        print_json: bool = False,
+    ) -> None:
+        if jobs is not None and jobs < 1:
+            raise PipelineError(f"jobs must be at least 1, not {jobs}")
+        self._registry = plugins if isinstance(plugins, Registry) else Registry(plugins)
+        self._items, self._settings = _take_apart(pipeline)
+        self._settings += [Step(name, options=dict(values)) for name, values in (settings or {}).items()]
+        self._planner = Planner(self._registry, self._settings, print_json=print_json)
+        self._nodes = self._planner.plan(self._items)
+        self._jobs = jobs
+        self._checks = Checks(verify or verify_each, verify_each, verify_analyses, keep_going)
+        self._remarks = remarks
+        self._print_json = print_json
+
+        self._instruments = list(instruments)
+        if log is not None:
+            from passmgr.manager.log import EventLog
+
+            self._instruments.append(EventLog(log))
+        for plugin in self._registry.plugins:
+            if any(hasattr(plugin.hooks, name) for name in _INSTRUMENT_HOOKS):
+                self._instruments.append(plugin.hooks)
+        try:
+            self._hooks = Hooks(self._instruments)
+        except Exception as error:
+            raise PluginError(f"an instrument cannot be used: {error}") from error
+
+    @property
+    def pipeline(self) -> str:
+        """The pipeline as text that gives the same again, with `default` spelled out."""
+        if len(self._nodes) == 1 and isinstance(self._nodes[0], Stage):
+            inner = self._nodes[0].nodes
+            if not any(node.text.startswith("print<") for node in inner):
+                return text_of(inner)
+        return text_of(self._nodes)
+
+    @property
+    def settings(self) -> list[str]:
+        """The options of analyses that differ from their defaults, as `--set` takes them."""
+        return [
+            f"{analysis}.{dashed(name)}={value_text(value)}"
+            for analysis, options in self._planner.analysis_options.items()
+            for name, value in changed_options(options).items()
+        ]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the user should hear of though it stops nothing, such as a plugin that did not load."""
+        return [*self._registry.problems, *self._planner.warnings]
+
+    def run(self, module: Module) -> Report:
+        """Edit `module` in place."""
+        report = Report(warnings=self.warnings)
+        if self._hooks.run_started:
+            self._hooks.run_started(manager=self, module=module)
+        failure = None
+        try:
+            with _collector_paused():
+                self._runner(module, report).run(self._nodes)
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            if self._hooks.run_finished:
+                self._hooks.run_finished(module=module, report=report, error=failure)
+        return report
+
+    def _runner(self, module: Module, report: Report) -> Runner:
+        shareable = all(isinstance(instrument, Instrument) and instrument.parallel for instrument in self._instruments)
+        if self._jobs == 1 or not shareable:
+            return Runner(module, self._checks, self._hooks, report, self._remarks)
+
+        from passmgr.manager.parallel import ParallelRunner
+
+        return ParallelRunner(self, module, report)
+
+
+def _take_apart(pipeline: PipelineLike) -> tuple[list[Item], list[Step]]:
+    """The steps of a pipeline, and its settings of analyses."""
+    items: list[Item] = []
+    settings: list[Step] = []
+    for given in pipeline if isinstance(pipeline, list | tuple) else [pipeline]:
+        part: Any = read_pipeline(given) if isinstance(given, os.PathLike) else given
+        if isinstance(part, Pipeline):
+            items += part.passes
+            settings += part.analyses
+        elif isinstance(part, str):
+            items += parse_text(part, Place("<pipeline>", part))
+        else:
+            items.append(part)
+    return items, settings
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """IR is a great many objects that stay alive, which the collector would only walk again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

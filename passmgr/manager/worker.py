@@ -1,0 +1,113 @@
+"""What a worker process does: take a function through a stage, and describe all that came of it.
+
+Each function finds the module as it was when the stage began, since whatever its passes add is taken out again.
+Anything that cannot be described exactly, a failure included, gives no outcome; the main process then does that
+function itself, in its turn.
+"""
+
+from __future__ import annotations
+
+import functools
+import io
+import pickle
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TextIO
+
+from passmgr.ir import Function
+from passmgr.manager.bodies import Body, print_body
+from passmgr.manager.events import Instrument, Report
+from passmgr.manager.plan import Stage
+from passmgr.manager.runner import Runner
+
+
+class Outcome(NamedTuple):
+    body: Body
+    changed: bool
+    report: Report
+    messages: list[tuple[str | int, Any]]
+    """In order: text for "stdout" or "stderr", and notes for the instrument with that number."""
+    declarations: list[tuple[str, str]]
+    """The name and text of each function that was declared."""
+    metadata: list[tuple[str, str]]
+    """The number, in this worker, and the text of each node that was added."""
+
+
+class Worker:
+    def __init__(self, runner: Runner, stage: Stage, instruments: Sequence[Instrument]) -> None:
+        self._runner = runner
+        self._stage = stage
+        self._module = runner.module
+        self._functions = runner.module.definitions
+        self._revisions = [function.revision for function in self._functions]
+        self._edits = runner.module._edits
+        self._messages: list[tuple[str | int, Any]] = []
+        for number, instrument in enumerate(instruments):
+            instrument._outbox = functools.partial(self._record, number)
+        sys.stdout = _Recorder(sys.stdout, functools.partial(self._record, "stdout"))
+        sys.stderr = _Recorder(sys.stderr, functools.partial(self._record, "stderr"))
+
+    def __call__(self, indices: list[int]) -> dict[int, bytes | None] | None:
+        """The pickled outcomes of these definitions; None if a pass has changed more than its own function."""
+        outcomes = {index: self._attempt(index) for index in indices}
+        untouched = self._module._edits == self._edits and self._revisions == [f.revision for f in self._functions]
+        return outcomes if untouched else None
+
+    def _record(self, channel: str | int, message: Any) -> None:
+        self._messages.append((channel, message))
+
+    def _attempt(self, index: int) -> bytes | None:
+        function, module = self._functions[index], self._module
+        saved, revision = function.copy(), function.revision
+        items, nodes = len(module._contents()), len(module.metadata._added)
+        self._messages = []
+        self._runner.use_report(Report())
+        try:
+            self._runner.run_function(self._stage, function)
+            outcome = self._describe(function, function.revision != revision, items, nodes)
+            return None if outcome is None else pickle.dumps(outcome)
+        except BaseException:
+            return None
+        finally:
+            self._take_out_additions(items, nodes)
+            function.restore(saved)
+            self._revisions[index] = function.revision
+
+    def _describe(self, function: Function, changed: bool, items: int, nodes: int) -> Outcome | None:
+        report, metadata = self._runner.report, self._module.metadata
+        added = self._module._contents()[items:]
+        declared = [item for item in added if isinstance(item, Function) and item.is_declaration]
+        new_nodes = [(node, metadata[node]) for node in metadata._added[nodes:]]
+        body = print_body(function)
+        if report.failures or len(declared) < len(added):
+            return None
+        # `blockaddress` constants, in other functions too, are tied to the main process's own blocks.
+        if function._addressed or "blockaddress" in body.text:
+            return None
+        # New nodes get other numbers in the main process, and only the body can be renumbered.
+        if new_nodes and (self._messages or report.printed or report.remarks):
+            return None
+        return Outcome(body, changed, report, self._messages, [(new.name, str(new)) for new in declared], new_nodes)
+
+    def _take_out_additions(self, items: int, nodes: int) -> None:
+        module, metadata = self._module, self._module.metadata
+        while len(module._contents()) > items:
+            del module._symbols[module._items.pop().text]  # type: ignore[union-attr]
+        # Their numbers are not used again, so nothing that was remembered about a node can be taken for another's.
+        while len(metadata._added) > nodes:
+            metadata._uniqued.pop(metadata._nodes.pop(metadata._added.pop()), None)
+
+
+class _Recorder(io.TextIOBase):
+    """Stands in for a standard stream."""
+
+    def __init__(self, stream: TextIO | None, record: Any) -> None:
+        self._is_terminal = stream is not None and stream.isatty()
+        self._record = record
+
+    def write(self, text: str) -> int:
+        self._record(text)
+        return len(text)
+
+    def isatty(self) -> bool:
+        return self._is_terminal

@@ -1,0 +1,22 @@
+"""A pytest kit for pass authors. The verifier and the check of kept analyses are always on.
+
+    def test_it_removes_the_add():
+        assert_transforms(MyPass, BEFORE, AFTER)
+
+`passes` is whatever `PassManager` takes, and further keywords such as `settings` and `plugins` go to it. The helpers
+that use LLVM need the llvmlite package.
+"""
+
+from passmgr.testing.llvm import assert_llvm_accepts, assert_same_behavior, execute
+from passmgr.testing.transforms import analyze, assert_transforms, assert_unchanged, optimize, run_passes
+
+__all__ = [
+    "analyze",
+    "assert_llvm_accepts",
+    "assert_same_behavior",
+    "assert_transforms",
+    "assert_unchanged",
+    "execute",
+    "optimize",
+    "run_passes",
+]
