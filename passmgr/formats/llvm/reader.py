@@ -1,0 +1,246 @@
+"""A module from LLVM's text.
+
+Anything at the top level may mention what comes later. So the entities are visited several times: for the names of
+types, for their fields, for attribute groups, for globals and functions, and last for constants and metadata.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from passmgr.errors import IRError, ParseError
+from passmgr.formats.limits import MAX_INPUT_BYTES
+from passmgr.formats.llvm.bodies import Body, Source, collector_paused, shapes_of
+from passmgr.formats.llvm.constants import Constants
+from passmgr.formats.llvm.outline import NAME, Entity, Outliner
+from passmgr.formats.llvm.symbols import Symbols
+from passmgr.formats.llvm.syntax import Fault, Node
+from passmgr.formats.llvm.terms import canonical
+from passmgr.ir.function import Function
+from passmgr.ir.layout import DataLayout
+from passmgr.ir.module import Module
+from passmgr.ir.spelling import unquote_bytes
+from passmgr.ir.types import ArrayType, StructType, Type
+
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_MAX_ALIAS_TEXT = 10_000  # Each alias can double the text of the one before.
+_INERT = r'"[^"]*"|;[^\n]*'
+_BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})|{_INERT}")
+_REWRITTEN = re.compile(rf"(\*|uselistorder)|{_INERT}")
+_METADATA_ID = re.compile(rf"(![0-9]+)|{_INERT}")
+_DEBUG_RECORD = re.compile(r"\n[ \t]*#dbg_")
+_C_SOURCE = re.compile(r"#\s*(?:include|define|pragma|if)|//|(?:int|void|static|typedef|struct|extern|fn|use)\b")
+
+
+def read_module(data: bytes, path: str) -> Module:
+    if len(data) > MAX_INPUT_BYTES:
+        raise ParseError(f"the input is larger than {MAX_INPUT_BYTES >> 20} MiB, which is the limit", path, 1, 1)
+    if data.startswith(_BITCODE_MAGIC):
+        raise ParseError("this is LLVM bitcode, not text; give the file a name that ends in .bc", path, 1, 1)
+    if data.startswith(_UTF16_MARKS):
+        raise ParseError("this file is in UTF-16; save it as UTF-8", path, 1, 1)
+    text = data.decode("utf-8-sig", "surrogateescape")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+        if "\n" not in text:
+            text = text.replace("\r", "\n")
+    try:
+        with collector_paused():
+            return _Reader(Source(path, text)).run()
+    except ParseError as error:
+        raise _explained(error, data) from None
+
+
+def _explained(error: ParseError, data: bytes) -> ParseError:
+    """Say so if the input is no IR at all."""
+    if b"\0" in data[:1024]:
+        return ParseError("this is a binary file, not LLVM IR", error.path, error.line, error.column)
+    if error.message.startswith("expected a definition") and _C_SOURCE.match(error.source_line.lstrip()):
+        message = "this looks like source code, not LLVM IR; compile it first, as with 'clang -S -emit-llvm'"
+        return ParseError(message, error.path, error.line, error.column, error.source_line)
+    return error
+
+
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.module = Module(source.path)
+        self.shapes = shapes_of(self.module)
+        self.context = self.shapes.context
+        self.outline = Outliner(source, self.context.parser)
+        self.symbols = Symbols(self.shapes, source)
+
+    def run(self) -> Module:
+        self.outline.run()
+        entities = self.outline.entities
+        by_rule: dict[str, list[Entity]] = {}
+        for entity in entities:
+            by_rule.setdefault(entity.node.rule, []).append(entity)
+        types = by_rule.get("type_definition", [])
+        self._visit(by_rule.get("target", ()), self._target)
+        self._visit(types, self._name_type)
+        self._visit([each for each in types if not _defines_struct(each.node)], self._alias_type)
+        self._visit([each for each in types if _defines_struct(each.node)], self._fill_struct)
+        self._check_recursion(types)
+        self._visit(by_rule.get("attribute_group", ()), self._attribute_group)
+        self._visit(by_rule.get("comdat", ()), self._comdat)
+        self._number_metadata(by_rule.get("numbered_metadata", []))
+        self._visit(entities, self._item)
+        self._visit(entities, self._check)
+        self._check_metadata_lines()
+        self._prepare_bodies()
+        return self.module
+
+    def _visit(self, entities: Iterable[Entity], visit: Callable[[Constants, Entity], None]) -> None:
+        terms = Constants(self.context, [])
+        for entity in entities:
+            terms.words = entity.piece.words
+            try:
+                visit(terms, entity)
+            except Fault as fault:
+                raise self.outline.error(fault, self.source.text[entity.start :], entity.start) from None
+
+    def _target(self, terms: Constants, entity: Entity) -> None:
+        token = entity.node.end - 1
+        value = unquote_bytes(terms.words[token]).decode("utf-8", "surrogateescape")
+        if terms.words[entity.node.start + 1] == "triple":
+            self.module.triple = value
+            return
+        try:
+            self.module.layout = DataLayout(value)
+        except IRError as error:
+            raise Fault(str(error), token) from None
+        self.context.set_layout(value)
+
+    def _name_type(self, terms: Constants, entity: Entity) -> None:
+        if _defines_struct(entity.node):
+            name = self._new_type_name(terms, entity.node)
+            self.context.types[name] = StructType._named(name)
+
+    def _alias_type(self, terms: Constants, entity: Entity) -> None:
+        name, type = self._new_type_name(terms, entity.node), terms.type(entity.node.children[1])
+        if len(type.text) > _MAX_ALIAS_TEXT or sum(map(type.text.count, "[{<")) > _MAX_ALIAS_TEXT // 100:
+            raise Fault("this type is too large for an alias; make it a named struct", entity.node.start)
+        self.context.types[name] = type
+
+    def _new_type_name(self, terms: Constants, node: Node) -> str:
+        name = canonical(terms.words[node.start])
+        if name in self.context.types:
+            raise Fault(f"type '{name}' is already defined", node.start)
+        return name
+
+    def _fill_struct(self, terms: Constants, entity: Entity) -> None:
+        struct, node = self.context.types[canonical(terms.words[entity.node.start])], entity.node.children[1]
+        if node.rule != "opaque" and isinstance(struct, StructType):
+            struct.fields = tuple([terms.element_type(field) for field in node.children])
+            struct.packed, struct.opaque = terms.words[node.start] == "<", False
+
+    def _check_recursion(self, definitions: list[Entity]) -> None:
+        finished: dict[Type, bool] = {}
+
+        def check(terms: Constants, entity: Entity) -> None:
+            stack = [(None, iter([self.context.types[canonical(terms.words[entity.node.start])]]))]
+            while stack:
+                for inner in stack[-1][1]:
+                    while isinstance(inner, ArrayType):
+                        inner = inner.element
+                    if isinstance(inner, StructType) and not finished.get(inner):
+                        if inner in finished:
+                            raise Fault(f"type '{inner}' contains itself", entity.node.start)
+                        finished[inner] = False
+                        stack.append((inner, iter(inner.fields)))
+                        break
+                else:
+                    finished[stack.pop()[0]] = True
+
+        self._visit(definitions, check)
+
+    def _attribute_group(self, terms: Constants, entity: Entity) -> None:
+        name, *attributes = entity.node.children
+        key = canonical(terms.words[name.start])
+        self.context.groups[key] = self.context.groups.get(key, ()) + terms.attribute_list(attributes)
+
+    def _comdat(self, terms: Constants, entity: Entity) -> None:
+        name = canonical(terms.words[entity.node.start])
+        if name in self.context.comdats:
+            raise Fault(f"comdat '{name}' is already defined", entity.node.start)
+        self.context.comdats.add(name)
+
+    def _number_metadata(self, entities: list[Entity]) -> None:
+        nodes = self.module.metadata._nodes
+        for run in self.outline.metadata:
+            offset = run.start
+            for line in run.lines:
+                name, _, text = line.partition(" = ")
+                if name in nodes:
+                    raise self.source.error(f"metadata '{name}' is already defined", offset)
+                nodes[name] = text.strip()
+                offset += len(line) + 1
+
+        def add(terms: Constants, entity: Entity) -> None:
+            name = canonical(terms.words[entity.node.start])
+            if name in nodes or len(name) > 11:
+                problem = "already defined" if name in nodes else "too large a number"
+                raise Fault(f"metadata '{name[:40]}' is {problem}", entity.node.start)
+            nodes[name] = self.symbols.definition_text(terms, entity)
+
+        self._visit(entities, add)
+        if entities and self.outline.metadata:
+            self.module.metadata._nodes = dict(sorted(nodes.items(), key=lambda item: int(item[0][1:])))
+
+    def _item(self, terms: Constants, entity: Entity) -> None:
+        rule = entity.node.rule
+        if rule in ("definition", "declaration", "variable", "alias"):
+            self.symbols.add(terms, entity)
+        elif rule not in ("numbered_metadata", "use_list_order"):
+            self.module._items.append(self.symbols.entity_text(terms, entity))
+
+    def _check(self, terms: Constants, entity: Entity) -> None:
+        if entity.node.rule in ("numbered_metadata", "named_metadata"):
+            terms.check_metadata(entity.node)
+        else:
+            self.symbols.finish(terms, entity)
+
+    def _check_metadata_lines(self) -> None:
+        nodes = self.module.metadata._nodes
+        for run in self.outline.metadata:
+            if not nodes.keys() >= run.mentioned:
+                for found in _METADATA_ID.finditer("\n".join(run.lines)):
+                    if found[1] and canonical(found[1]) not in nodes:
+                        raise self.source.error(f"use of undefined metadata '{found[1]}'", run.start + found.start())
+            samples = [piece for piece in run.samples if piece.words[2] == "!" or "@" in piece.text]
+            self._visit([Entity(piece, piece.tree.children[0], piece.start) for piece in samples], self._check)
+
+    def _prepare_bodies(self) -> None:
+        text, module = self.source.text, self.module
+        if "llvm.dbg." in text and any(name.startswith("@llvm.dbg.") for name in module._symbols):
+            module._debug_intrinsics = not _DEBUG_RECORD.search(text)
+        if "blockaddress" in text:
+            self._find_block_addresses()
+        if "*" in text or "uselistorder" in text:  # Such a body cannot be copied to the output as it is.
+            for function in module.definitions:
+                body = function._source.text if function._source else ""
+                if ("*" in body or "uselistorder" in body) and any(_REWRITTEN.findall(body)):
+                    function._load()
+                    function._source = None
+
+    def _find_block_addresses(self) -> None:
+        """Tell each body which of its blocks have their address taken, wherever in the module that happens."""
+        wanted: dict[Function, dict[str, int]] = {}
+        for found in _BLOCK_ADDRESS.finditer(self.source.text):
+            function = self.module._symbols.get(canonical(found[1])) if found[1] else None
+            if isinstance(function, Function):
+                wanted.setdefault(function, {}).setdefault(canonical(found[2]), found.start(2))
+        for function, labels in wanted.items():
+            if isinstance(function._source, Body):
+                function._source.addressed = {label: label for label in labels}
+                function._load()
+                for label, offset in labels.items():
+                    if label not in function._addressed:
+                        raise self.source.error(f"{function.text} has no block '{label}'", offset)
+
+
+def _defines_struct(definition: Node) -> bool:
+    return definition.children[1].rule in ("struct_type", "opaque")

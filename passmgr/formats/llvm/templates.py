@@ -1,0 +1,46 @@
+"""A template is a statement with all worked out but its names and plain integers, which it finds by position."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from passmgr.ir.instruction import PLAIN, Details, Instruction
+from passmgr.ir.types import VOID, Type
+
+ABSENT = -1
+
+Slot = tuple[int, Any, Any]
+"""An operand: the position of its text, its type, and the integers seen there so far; or `ABSENT` and a constant."""
+
+Text = int | str
+"""A piece of metadata: its position, or the text itself."""
+
+
+class RecordTemplate(NamedTuple):
+    kind: str
+    texts: tuple[Text, ...]  # The variable, the expression, the location, and the two of an assignment.
+    is_list: bool
+    is_call: bool  # The location is the `!dbg` among the attachments.
+
+
+class Template:
+    """An instruction, a debug record (`record`) or a label (`label`). Positions count from the statement's first."""
+
+    __slots__ = ("cls", "details", "label", "labels", "meta", "record", "result", "size", "slots", "start", "type")
+
+    def __init__(self, start: int) -> None:
+        self.start = start  # The position to blame for the statement as a whole.
+        self.size = 0  # How far the next statement's positions are from this one's.
+        self.cls: type[Instruction] | None = None
+        self.type: Type = VOID
+        self.details: Details = PLAIN
+        self.result = ABSENT
+        self.slots: list[Slot] = []
+        self.labels: list[int] = []  # The targets of a terminator, or the blocks of a phi.
+        self.meta: Text = ""
+        self.record: RecordTemplate | None = None
+        self.label: str | None = None
+
+
+class FieldNumbers(dict[str, Any]):
+    """The integers of a slot that picks a struct's field. It holds every valid one from the start."""
