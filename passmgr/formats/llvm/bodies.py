@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, cast
 
@@ -16,8 +16,6 @@ from passmgr.formats.llvm.terms import Context
 from passmgr.ir.block import Block
 from passmgr.ir.function import Function
 from passmgr.ir.module import Module
-from passmgr.ir.names import Names
-from passmgr.ir.printing import format_body
 
 
 class Source(NamedTuple):
@@ -40,7 +38,7 @@ class Body:
         self.source = source
         self.start = start
         self.end = end
-        self.addressed: Mapping[str, str] = {}  # From a label in a `blockaddress` to that block's label in this text.
+        self.addressed: Iterable[str] = ()  # The labels that `blockaddress` constants name.
 
     @property
     def text(self) -> str:
@@ -54,8 +52,8 @@ class Body:
                 assembler.run(templates, 0)
             except Fault:
                 assembler = self._load_by_tokens(function)
-        for label, key in self.addressed.items():
-            block = assembler.scope.get(key)
+        for label in self.addressed:
+            block = assembler.scope.get(label)
             if isinstance(block, Block):
                 block.address_taken = True
                 function._addressed[label] = block
@@ -76,34 +74,6 @@ class Body:
                 raise self.source.error(fault.message.replace("the end of the input", "'}'"), self.end) from None
             raise self.source.error(fault.message, self.start + token_offset(text, fault.token)) from None
         return assembler
-
-
-class PrintedBody(NamedTuple):
-    """A body as plain data, which can travel to another process that has the same module."""
-
-    text: str
-    parameter_names: tuple[str, ...]
-    addressed: dict[str, str]
-
-
-def print_body(function: Function) -> PrintedBody:
-    names = Names(function)
-    addressed = {label: names[block] for label, block in function._addressed.items() if not block.is_erased}
-    parameters = tuple([names[argument] for argument in function.arguments])
-    return PrintedBody(format_body(function, names), parameters, addressed)
-
-
-def install_body(function: Function, printed: PrintedBody) -> None:
-    """Make printed text the body of a function. What it mentions must be in the module by the time that it is loaded."""
-    had_addresses = bool(function._addressed or getattr(function._source, "addressed", None))
-    body = Body(shapes_of(function.module), Source(f"<body of {function.text}>", printed.text), 0, len(printed.text))
-    body.addressed = printed.addressed
-    function._header = function._header._replace(parameter_names=printed.parameter_names)
-    function.revision += 1
-    function.cfg_revision += 1
-    function._reset(body)
-    if had_addresses or printed.addressed:  # The printer updates a `blockaddress` only from a loaded function.
-        function._load()
 
 
 def shapes_of(module: Module) -> Shapes:

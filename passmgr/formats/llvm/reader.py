@@ -53,6 +53,11 @@ def read_module(data: bytes, path: str) -> Module:
         raise _explained(error, data) from None
 
 
+def body_source(function: Function, text: str) -> Body:
+    """A lazy body from printed text. What it mentions must be in the module by the time that it is loaded."""
+    return Body(shapes_of(function.module), Source(f"<body of {function.text}>", text), 0, len(text))
+
+
 def _explained(error: ParseError, data: bytes) -> ParseError:
     """Say so if the input is no IR at all."""
     if b"\0" in data[:1024]:
@@ -235,7 +240,7 @@ class _Reader:
                 wanted.setdefault(function, {}).setdefault(canonical(found[2]), found.start(2))
         for function, labels in wanted.items():
             if isinstance(function._source, Body):
-                function._source.addressed = {label: label for label in labels}
+                function._source.addressed = tuple(labels)
                 function._load()
                 for label, offset in labels.items():
                     if label not in function._addressed:
