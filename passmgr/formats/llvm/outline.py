@@ -19,7 +19,8 @@ _NEXT_ENTITY = re.compile(r"\n(?=(?:define|declare|attributes|target) |[@!$^%][^
 _OPENING_BRACE = re.compile(r"\{[ \t]*+(?:;[^\n]*+)?\n")
 _NAME_AND_PARENTHESIS = re.compile(rf"(@{NAME})\(")
 _PARAMETER_NAME = re.compile(rf"(%(?<=[^,] %){NAME})(?=[,)])")
-_BRACE_OR_INERT = re.compile(r'[{}]|"[^"]*"|;[^\n]*|/\*(?s:.*?)(?:\*/|\Z)')
+_FLAT = r'''[^{}";/]++|"[^"]*+"|;[^\n]*+|/\*(?s:.*?)\*/|/(?!\*)'''
+_UP_TO_BRACE = re.compile(rf"(?:{_FLAT}|\{{(?:{_FLAT})*+\}})*+([{{}}])")  # It passes over braces with none inside.
 _METADATA_LINES = re.compile(r"(?:!(?:0|[1-9][0-9]{0,8}) = [^\n]*+\n)++")
 _METADATA_ID = re.compile(r"![0-9]+")
 _ZEROS = str.maketrans("123456789", "0" * 9)
@@ -203,10 +204,10 @@ def _closing_brace(text: str, opening: int) -> int | None:
         body = text[opening + 1 : closing]
         if "{" not in body and "*" not in body and body.count('"') % 2 == 0:
             return closing
-    depth = 0
-    for found in _BRACE_OR_INERT.finditer(text, opening):
-        if found[0] in "{}":
-            depth += 1 if found[0] == "{" else -1
-            if not depth:
-                return found.start()
+    depth, at = 1, opening + 1
+    while found := _UP_TO_BRACE.match(text, at):
+        depth += 1 if found[1] == "{" else -1
+        at = found.end()
+        if not depth:
+            return at - 1
     return None

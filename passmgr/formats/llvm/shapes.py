@@ -38,7 +38,7 @@ _HOLE = re.compile(
 )
 _PLAIN_COMMENT = re.compile(r';[^\n"]*+(?=\n)')
 _STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|;[^\n]*')
-_CONTINUATION = re.compile(r"\n(?=  (?:\]|  i[0-9]|        (?:to |cleanup\n|catch |filter )))")
+_CONTINUATION = re.compile(r"\n(?=  (?:\]|  i[0-9]|        (?:to |cleanup[,\n]|catch |filter )))")
 _METADATA_ID = re.compile(r"![0-9]+")
 _LABEL = re.compile(r"\s*([-a-zA-Z$._][-\w$.]*|[1-9][0-9]*):\s*", re.ASCII)
 

@@ -123,7 +123,7 @@ def render(words: Sequence[str], node: Node) -> str:
     previous = "("
     in_tuple = []
     for word in filter(None, shown):
-        tight = previous in _TIGHT_AFTER or word[0] in _TIGHT_BEFORE
+        tight = previous in _TIGHT_AFTER or (word[0] in _TIGHT_BEFORE and previous[-1] != ":")
         if word == "{":
             in_tuple.append(previous == "!")
         if previous == "{":
