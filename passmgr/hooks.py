@@ -1,0 +1,6 @@
+"""The pluggy markers of the `passmgr` project."""
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("passmgr")
+hookimpl = pluggy.HookimplMarker("passmgr")

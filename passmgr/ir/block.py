@@ -1,0 +1,361 @@
+"""Basic blocks, and the edits of the control-flow graph that keep phis right."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, TypeVar
+
+from passmgr.errors import IRError
+from passmgr.ir.constants import Poison
+from passmgr.ir.instruction import NOWHERE, Instruction
+from passmgr.ir.phi import Phi
+from passmgr.ir.terminators import Br, Terminator
+from passmgr.ir.types import LABEL
+from passmgr.ir.values import Local, Value
+
+if TYPE_CHECKING:
+    from passmgr.ir.debug import DebugRecord
+    from passmgr.ir.function import Function
+
+_I = TypeVar("_I", bound=Instruction)
+
+
+class Block(Local):
+    """A list of instructions that ends in a terminator. Make one with `Function.add_block`.
+
+    `successors` and `predecessors` name each block once, however many edges join the two.
+    """
+
+    __slots__ = (
+        "_first",
+        "_last",
+        "_listed",
+        "_next",
+        "_ordered",
+        "_preds",
+        "_prev",
+        "_trailing",
+        "address_taken",
+        "function",
+        "is_erased",
+        "successors",
+    )
+
+    def __init__(self, function: Function, name: str | None = None) -> None:
+        self.type = LABEL
+        self.function = function
+        self.successors: tuple[Block, ...] = ()
+        self.address_taken = False  # A `blockaddress` names it.
+        self.is_erased = False
+        self._name = name
+        self._users = {}
+        self._debug = None
+        self._first: Instruction | None = None
+        self._last: Instruction | None = None
+        self._listed: tuple[Instruction, ...] | None = None
+        self._ordered = False
+        self._prev: Block | None = None
+        self._next: Block | None = None
+        self._preds: dict[Block, int] = {}  # The number of edges from each.
+        self._trailing: tuple[DebugRecord, ...] = ()  # Records that wait for a new terminator.
+
+    def __iter__(self) -> Iterator[Instruction]:
+        """The instructions as they are now. Edit freely meanwhile: those that leave the block are skipped."""
+        for instruction in self.instructions:
+            if instruction.block is self:
+                yield instruction
+
+    @property
+    def instructions(self) -> tuple[Instruction, ...]:
+        """A snapshot, which costs nothing until the block changes."""
+        listed = self._listed
+        if listed is None:
+            found = []
+            instruction = self._first
+            while instruction is not None:
+                found.append(instruction)
+                instruction = instruction._next
+            listed = self._listed = tuple(found)
+        return listed
+
+    @property
+    def terminator(self) -> Terminator:
+        last = self._last
+        if isinstance(last, Terminator):
+            return last
+        raise IRError(f"{self!r} has no terminator yet")
+
+    @property
+    def phis(self) -> list[Phi]:
+        phis = []
+        instruction = self._first
+        while type(instruction) is Phi:
+            phis.append(instruction)
+            instruction = instruction._next
+        return phis
+
+    @property
+    def first_non_phi(self) -> Instruction:
+        instruction = self._first
+        while type(instruction) is Phi:
+            instruction = instruction._next
+        return instruction or self.terminator
+
+    @property
+    def insertion_point(self) -> Instruction | None:
+        """The first instruction that ordinary code may go before: past phis and a pad. None for a catchswitch."""
+        first = self.first_non_phi
+        return first._next if first.is_pad else first
+
+    @property
+    def is_pad(self) -> bool:
+        """Whether only unwinding leads here."""
+        return self.first_non_phi.is_pad
+
+    @property
+    def predecessors(self) -> tuple[Block, ...]:
+        return tuple(self._preds)
+
+    @property
+    def predecessor_count(self) -> int:
+        return len(self._preds)
+
+    @property
+    def single_predecessor(self) -> Block | None:
+        return next(iter(self._preds)) if len(self._preds) == 1 else None
+
+    def edges_from(self, source: Block) -> int:
+        """How many edges lead here from a block."""
+        return self._preds.get(source, 0)
+
+    def append(self, instruction: _I) -> _I:
+        """Put an instruction, new or already placed, at the very end."""
+        instruction._detach()
+        self._link(instruction, None)
+        return instruction
+
+    def prepend(self, instruction: _I) -> _I:
+        """Put an instruction, usually a phi, at the very start."""
+        instruction._detach()
+        self._link(instruction, self._first)
+        return instruction
+
+    # Edges
+
+    def set_terminator(self, new: Terminator) -> None:
+        """Swap the terminator. Blocks that are no longer successors lose their phi entries for this one."""
+        old, before = self.terminator, self.successors
+        if old._users:
+            raise IRError(f"cannot replace '{old}': its result is still used")
+        for kind in ("dbg", "llvm.loop"):
+            if new.get_metadata(kind) is None and (kind == "dbg" or new.targets):
+                new.set_metadata(kind, old.get_metadata(kind))
+        old._discard()
+        self.append(new)
+        for successor in before:
+            if self not in successor._preds:
+                successor._forget(self)
+
+    def jump_to(self, target: Block) -> None:
+        """End in an unconditional branch, usually to one of the present successors."""
+        self.set_terminator(Br(target))
+
+    def retarget(self, old: Block, new: Block, incoming: Mapping[Phi, Value] | None = None) -> None:
+        """Send every edge from here to `old` to `new` instead.
+
+        Each phi of `new` takes its value from `incoming`, or else the value that it would have got by way of `old`.
+        If this block already leads to `new` with another value, nothing changes and `IRError` is raised.
+        """
+        if self not in old._preds:
+            raise IRError(f"{self!r} has no edge to {old!r}")
+        if old is new:
+            return
+        values = {phi: self._value_for(phi, old, incoming or {}) for phi in new.phis}
+        terminator = self.terminator
+        terminator.set_targets([new if target is old else target for target in terminator.targets])
+        old._forget(self)
+        for phi, value in values.items():
+            phi.set_incoming(self, value)
+
+    def can_split_edge(self, successor: Block) -> bool:
+        """False for an edge that unwinds, and for one out of an `indirectbr` or a `callbr`."""
+        return self.terminator.opcode not in ("indirectbr", "callbr") and not successor.is_pad
+
+    def split_edge(self, successor: Block, name: str | None = None) -> Block:
+        """Put a new, empty block on the edges from here to a successor."""
+        return successor.split_predecessors([self], name)
+
+    def split_predecessors(self, sources: Iterable[Block], name: str | None = None) -> Block:
+        """Make some predecessors come here through one new block, which gets phis where they disagree."""
+        sources = list(dict.fromkeys(sources))
+        for source in sources:
+            if source not in self._preds or not source.can_split_edge(self):
+                raise IRError(f"there is no edge from {source!r} to {self!r} that can be split")
+        if not sources:
+            raise IRError("there are no predecessors to split off")
+        middle = self.function.add_block(name, before=self)
+        for phi in self.phis:
+            values = [phi.value_from(source) for source in sources]
+            for source in sources[1:]:
+                phi.remove_incoming(source)
+            phi.replace_incoming_block(sources[0], middle)
+            if any(value is not values[0] for value in values):
+                phi.set_incoming(middle, middle.append(Phi(phi.type, zip(values, sources, strict=True), phi._name)))
+        middle.append(Br(self)).set_metadata("dbg", sources[0].terminator.get_metadata("dbg"))
+        for source in sources:
+            terminator = source.terminator
+            terminator.set_targets([middle if target is self else target for target in terminator.targets])
+        return middle
+
+    def split_before(self, instruction: Instruction, name: str | None = None) -> Block:
+        """Move an instruction and all after it to a new block, which this one then jumps to."""
+        if instruction.block is not self or instruction.is_pad or isinstance(instruction, Phi):
+            raise IRError(f"cannot split {self!r} before '{instruction}'")
+        tail = self.function.add_block(name, after=self)
+        self._move_tail(instruction, tail)
+        self.append(Br(tail)).set_metadata("dbg", instruction.get_metadata("dbg"))
+        return tail
+
+    def merge_into_predecessor(self) -> Block:
+        """Append this block to its only predecessor, which must end in a `br` that leads only here. Return that."""
+        source = self.single_predecessor
+        if source is None or source is self or len(source.successors) != 1 or self.address_taken:
+            raise IRError(f"{self!r} cannot be merged into a predecessor")
+        if source.terminator.opcode not in ("br", "switch"):
+            raise IRError(f"{self!r} cannot be merged across '{source.terminator}'")
+        for phi in self.phis:
+            value = phi.operands[0]
+            phi.replace_with(Poison(phi.type) if value is phi else value)
+        source.terminator._discard()
+        self._move_tail(self.first_non_phi, source)
+        self.function._unlink(self)
+        return source
+
+    def __repr__(self) -> str:
+        from passmgr.ir.names import Names
+
+        return f"<block {Names(self.function)[self]}>"
+
+    # The bookkeeping behind every edit
+
+    def _value_for(self, phi: Phi, old: Block, incoming: Mapping[Phi, Value]) -> Value:
+        present = phi.value_from(self) if phi.has_incoming(self) else None
+        value = incoming.get(phi)
+        if value is None and phi.has_incoming(old):
+            value = phi.value_from(old)
+            if isinstance(value, Instruction) and value.block is old:
+                if not isinstance(value, Phi):
+                    raise IRError(f"'{phi}' needs a value in `incoming`: its present one is computed in {old!r}")
+                value = value.value_from(self)
+        value = value or present
+        if value is None:
+            raise IRError(f"'{phi}' needs a value in `incoming` for the new edge from {self!r}")
+        if present is not None and present is not value and self in phi.block._preds:
+            raise IRError(f"'{phi}' would need two values from {self!r}: split the edge first")
+        return value
+
+    def _forget(self, source: Block) -> None:
+        for phi in self.phis:
+            if phi.has_incoming(source):
+                phi.remove_incoming(source)
+
+    def _move_tail(self, start: Instruction, target: Block) -> None:
+        """Move the instructions from `start` on, with their debug records, to the end of a block with no terminator."""
+        last, before = self.terminator, start._prev
+        for successor in self.successors:
+            for phi in successor.phis:
+                phi.replace_incoming_block(self, target)
+        self._change_edges(last.targets, ())
+        self._last = before
+        if before is None:
+            self._first = None
+        else:
+            before._next = None
+        start._prev = target._last
+        if target._last is None:
+            target._first = start
+        else:
+            target._last._next = start
+        target._last = last
+        moved: Instruction | None = start
+        while moved is not None:
+            moved.block = target
+            moved = moved._next
+        target._hand_over(target._trailing, start)
+        target._trailing = ()
+        self._listed = target._listed = None
+        target._ordered = False
+        target._change_edges((), last.targets)
+
+    def _link(self, instruction: Instruction, before: Instruction | None) -> None:
+        previous = self._last if before is None else before._prev
+        instruction.block, instruction._prev, instruction._next = self, previous, before
+        if previous is None:
+            self._first = instruction
+        else:
+            previous._next = instruction
+        if before is None:
+            self._last = instruction
+            if self._trailing:
+                self._hand_over(self._trailing, instruction)
+                self._trailing = ()
+        else:
+            before._prev = instruction
+        if self._ordered:
+            low = previous._order if previous else before._order - 2 if before else 0
+            high = before._order if before else low + 2
+            instruction._order = (low + high) / 2
+            self._ordered = low < instruction._order < high
+        self._listed = None
+        self.function.revision += 1
+        if isinstance(instruction, Terminator):
+            self._change_edges((), instruction.targets)
+
+    def _unlink(self, instruction: Instruction) -> None:
+        previous, following = instruction._prev, instruction._next
+        if previous is None:
+            self._first = following
+        else:
+            previous._next = following
+        if following is None:
+            self._last = previous
+        else:
+            following._prev = previous
+        if instruction._records:
+            if following is None:
+                self._trailing = instruction._records + self._trailing
+            self._hand_over(instruction._records, following)
+            instruction._records = ()
+        instruction.block = NOWHERE
+        instruction._prev = instruction._next = self._listed = None
+        self.function.revision += 1
+        if isinstance(instruction, Terminator):
+            self._change_edges(instruction.targets, ())
+
+    @staticmethod
+    def _hand_over(records: tuple[DebugRecord, ...], heir: Instruction | None) -> None:
+        for record in records:
+            record.instruction = heir
+        if heir is not None and records:
+            heir._records = records + heir._records
+
+    def _change_edges(self, old: tuple[Block, ...], new: tuple[Block, ...]) -> None:
+        for target in new:
+            target._preds[self] = target._preds.get(self, 0) + 1
+        for target in old:
+            if target._preds[self] > 1:
+                target._preds[self] -= 1
+            else:
+                del target._preds[self]
+        last = self._last
+        self.successors = tuple(dict.fromkeys(last.targets)) if isinstance(last, Terminator) else ()
+        self.function.revision += 1
+        self.function.cfg_revision += 1
+
+    def _number(self) -> None:
+        for position, instruction in enumerate(self.instructions):
+            instruction._order = position
+        self._ordered = True
+
+    def _touch(self) -> None:
+        self.function.revision += 1

@@ -1,0 +1,199 @@
+"""Builds instructions at a place in a function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Self, TypeVar
+
+from passmgr.errors import IRError
+from passmgr.ir import opcodes
+from passmgr.ir.block import Block
+from passmgr.ir.calls import Call
+from passmgr.ir.constants import ConstantInt
+from passmgr.ir.globals import Callee
+from passmgr.ir.instruction import Instruction
+from passmgr.ir.memory import Alloca, GetElementPtr, Load, Store
+from passmgr.ir.operations import BinaryOp, Select
+from passmgr.ir.phi import Phi
+from passmgr.ir.terminators import Br, CondBr, Ret
+from passmgr.ir.types import I8, I32, I64, VOID, FunctionType, IntType, Type
+from passmgr.ir.values import Value
+
+_I = TypeVar("_I", bound=Instruction)
+
+
+class Builder:
+    """Inserts instructions in the order that they are built, with the source location of the place.
+
+    A Python `int` does for an operand wherever its type is plain. `insert` takes an instruction of any kind.
+    """
+
+    __slots__ = ("_anchor", "_block", "_location")
+
+    def __init__(self, block: Block, before: Instruction | None = None) -> None:
+        """Build before an instruction of `block`, or at its very end."""
+        self._block, self._anchor = block, before
+        neighbour = before or block._last
+        self._location = neighbour.get_metadata("dbg") if neighbour else None
+
+    @classmethod
+    def before(cls, instruction: Instruction) -> Self:
+        """Build just before an instruction; for a phi or a pad, at the first place after it that allows code."""
+        block = instruction._placed()
+        return cls.at_start(block) if isinstance(instruction, Phi) or instruction.is_pad else cls(block, instruction)
+
+    @classmethod
+    def after(cls, instruction: Instruction) -> Self:
+        if instruction.is_terminator:
+            raise IRError(f"nothing can follow '{instruction}' in its block")
+        following = instruction._next
+        builder = cls.before(following) if following else cls(instruction._placed())
+        builder._location = instruction.get_metadata("dbg") or builder._location
+        return builder
+
+    @classmethod
+    def at_start(cls, block: Block) -> Self:
+        """Build after a block's phis and pad."""
+        if block._last is None or not block._last.is_terminator:
+            return cls(block, next((each for each in block if not (isinstance(each, Phi) or each.is_pad)), None))
+        point = block.insertion_point
+        if point is None:
+            raise IRError(f"{block!r} holds a catchswitch, and so nothing else")
+        return cls(block, point)
+
+    @classmethod
+    def at_end(cls, block: Block) -> Self:
+        """Build before a block's terminator, or at its end if it has none yet."""
+        last = block._last
+        return cls.before(last) if last is not None and last.is_terminator else cls(block)
+
+    def insert(self, instruction: _I) -> _I:
+        if self._location is not None and instruction.get_metadata("dbg") is None:
+            instruction.set_metadata("dbg", self._location)
+        return instruction.insert_before(self._anchor) if self._anchor else self._block.append(instruction)
+
+    def add(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.Add(*_alike(lhs, rhs), flags, name))
+
+    def sub(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.Sub(*_alike(lhs, rhs), flags, name))
+
+    def mul(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.Mul(*_alike(lhs, rhs), flags, name))
+
+    def udiv(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.UDiv(*_alike(lhs, rhs), flags, name))
+
+    def sdiv(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.SDiv(*_alike(lhs, rhs), flags, name))
+
+    def urem(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.URem(*_alike(lhs, rhs), flags, name))
+
+    def srem(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.SRem(*_alike(lhs, rhs), flags, name))
+
+    def shl(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.Shl(*_alike(lhs, rhs), flags, name))
+
+    def lshr(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.LShr(*_alike(lhs, rhs), flags, name))
+
+    def ashr(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.AShr(*_alike(lhs, rhs), flags, name))
+
+    def and_(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.And(*_alike(lhs, rhs), flags, name))
+
+    def or_(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.Or(*_alike(lhs, rhs), flags, name))
+
+    def xor(self, lhs: Value | int, rhs: Value | int, flags: Iterable[str] = (), name: str | None = None) -> BinaryOp:
+        return self.insert(opcodes.Xor(*_alike(lhs, rhs), flags, name))
+
+    def icmp(self, predicate: str, lhs: Value | int, rhs: Value | int, name: str | None = None) -> opcodes.ICmp:
+        return self.insert(opcodes.ICmp(predicate, *_alike(lhs, rhs), name=name))
+
+    def select(self, condition: Value, if_true: Value | int, if_false: Value | int, name: str | None = None) -> Select:
+        return self.insert(Select(condition, *_alike(if_true, if_false), name))
+
+    def resize(self, value: Value, type: IntType, signed: bool = False, name: str | None = None) -> Value:
+        """Truncate or extend an integer, if it does not have the type already."""
+        if not isinstance(value.type, IntType):
+            raise IRError(f"only an integer can be resized, not a value of type {value.type}")
+        if value.type is type:
+            return value
+        if isinstance(value, ConstantInt):
+            return ConstantInt(type, value.signed if signed else value.value)
+        cast = opcodes.Trunc if type.bits < value.type.bits else opcodes.SExt if signed else opcodes.ZExt
+        return self.insert(cast(value, type, name=name))
+
+    def alloca(self, type: Type, align: int | None = None, name: str | None = None) -> Alloca:
+        """A slot at the start of the function, wherever the builder is."""
+        function = self._block.function
+        return function.entry.prepend(Alloca(type, None, align, function.module.layout.alloca_address_space, name))
+
+    def load(self, type: Type, pointer: Value, align: int | None = None, name: str | None = None) -> Load:
+        return self.insert(Load(type, pointer, align, name=name))
+
+    def store(self, value: Value, pointer: Value, align: int | None = None) -> Store:
+        return self.insert(Store(value, pointer, align))
+
+    def gep(
+        self,
+        source_type: Type,
+        pointer: Value,
+        *indices: Value | int,
+        flags: Iterable[str] = (),
+        name: str | None = None,
+    ) -> GetElementPtr:
+        values = [_value(index, I32 if isinstance(index, int) and abs(index) < 2**31 else I64) for index in indices]
+        return self.insert(GetElementPtr(source_type, pointer, values, flags, name))
+
+    def offset(self, pointer: Value, size: Value | int, flags: Iterable[str] = (), name: str | None = None) -> Value:
+        """A pointer moved by so many bytes."""
+        if size == 0:
+            return pointer
+        width = IntType(self._block.function.module.layout.index_bits(pointer.type))
+        return self.insert(GetElementPtr(I8, pointer, [_value(size, width)], flags, name))
+
+    def call(
+        self, callee: Value, *arguments: Value | int, function_type: FunctionType | None = None, name: str | None = None
+    ) -> Call:
+        """A call. An `int` among variadic arguments is an `i32`."""
+        type = function_type or (callee.function_type if isinstance(callee, Callee) else None)
+        types = (type.parameters if type else ()) + (I32,) * len(arguments)
+        call = Call(callee, map(_value, arguments, types), type, name)
+        function = self._block.function
+        if self._location is None and function.subprogram is not None:  # LLVM requires one of an inlinable call.
+            call.set_metadata(
+                "dbg", function.module.metadata.add(f"!DILocation(line: 0, scope: {function.subprogram})")
+            )
+        return self.insert(call)
+
+    def phi(self, type: Type, incoming: Iterable[tuple[Value | int, Block]] = (), name: str | None = None) -> Phi:
+        """A phi at the start of the builder's block."""
+        block = self._anchor.block if self._anchor else self._block
+        return block.prepend(Phi(type, [(_value(value, type), source) for value, source in incoming], name))
+
+    def br(self, target: Block) -> Br:
+        return self.insert(Br(target))
+
+    def cond_br(self, condition: Value, if_true: Block, if_false: Block) -> CondBr:
+        return self.insert(CondBr(condition, if_true, if_false))
+
+    def ret(self, value: Value | int | None = None) -> Ret:
+        result = self._block.function.function_type.result
+        return self.insert(Ret(None if value is None or result is VOID else _value(value, result)))
+
+
+def _value(value: Value | int, type: Type) -> Value:
+    return ConstantInt(type, value) if isinstance(value, int) else value
+
+
+def _alike(first: Value | int, second: Value | int) -> tuple[Value, Value]:
+    if not isinstance(first, int):
+        return first, _value(second, first.type)
+    if isinstance(second, int):
+        raise IRError("two Python integers do not say what type they have: make one a ConstantInt")
+    return ConstantInt(second.type, first), second

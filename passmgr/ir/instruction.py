@@ -1,0 +1,345 @@
+"""What all instructions share: operands, a place in a block, flags, metadata and effects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from passmgr.errors import IRError
+from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
+from passmgr.ir.constants import Poison
+from passmgr.ir.spelling import split_list
+from passmgr.ir.types import Type
+from passmgr.ir.values import Local, Value
+
+if TYPE_CHECKING:
+    from passmgr.ir.block import Block
+    from passmgr.ir.debug import DebugRecord
+    from passmgr.ir.function import Function
+
+FAST_MATH_FLAGS = frozenset({"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"})
+POISON_FLAGS = frozenset(
+    {"nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nusw", "nnan", "ninf", "fast"}
+)
+_IMPLIED_FLAGS = {"fast": FAST_MATH_FLAGS, "inbounds": frozenset({"nusw"})}
+NOWHERE: Any = None  # The `block` of an instruction that is in none.
+
+
+class Details(NamedTuple):
+    """All that an instruction says besides its opcode, type, operands and metadata.
+
+    It is immutable and hashable, so instructions share one, and it can be part of a key.
+    """
+
+    flags: frozenset[str] = frozenset()  # Also `volatile`, `weak`, `cleanup`, `inalloca` and `swifterror`.
+    predicate: str = ""  # Of a comparison; the operation of an `atomicrmw`.
+    element_type: Type | None = None  # What is allocated or indexed; the function type of a call.
+    align: int | None = None
+    ordering: str | None = None
+    failure_ordering: str | None = None
+    syncscope: str | None = None  # With its quotation marks.
+    indices: tuple[int, ...] = ()
+    clauses: tuple[str, ...] = ()  # `catch` or `filter`, for each operand of a `landingpad`.
+    tail: str = ""
+    convention: str = ""
+    address_space: int | None = None  # Of a call, where it was written.
+    return_attributes: Attributes = NO_ATTRIBUTES
+    argument_attributes: tuple[Attributes, ...] = ()  # One for each argument.
+    attributes: Attributes = NO_ATTRIBUTES
+    bundles: tuple[tuple[str, int], ...] = ()  # Each tag, with its quotation marks, and its number of operands.
+
+
+PLAIN = Details()
+
+
+class Instruction(Local):
+    """One instruction. Read `operands`, `details` and `block` freely; change them only through methods."""
+
+    __slots__ = ("_meta", "_next", "_order", "_prev", "_records", "block", "details", "operands")
+    opcode: ClassVar[str]
+    is_terminator: ClassVar[bool] = False
+    is_pad: ClassVar[bool] = False  # landingpad, catchpad, cleanuppad or catchswitch: first in its block, after phis.
+
+    operands: Sequence[Value]
+    details: Details
+    block: Block
+    _prev: Instruction | None
+    _next: Instruction | None
+    _order: float  # Meaningful while the block's `_ordered` holds.
+    _meta: str  # As printed: ", !tbaa !5, !dbg !7".
+    _records: tuple[DebugRecord, ...]
+
+    def __init__(
+        self, type: Type, operands: Iterable[Value] = (), details: Details = PLAIN, name: str | None = None
+    ) -> None:
+        self.operands = tuple(operands)
+        for operand in self.operands:
+            if not isinstance(operand, Value):
+                raise IRError(f"an operand of '{self.opcode}' must be a Value, not {operand!r}")
+        self.type = type
+        self.details = details
+        self.block = NOWHERE
+        self._name = name or None
+        self._users = {}
+        self._debug = self._prev = self._next = None
+        self._meta = ""
+        self._records = ()
+        self._add_uses(self.operands)
+
+    def clone(self, values: Mapping[Value, Value] | None = None) -> Self:
+        """A copy that is in no block yet, with its operands looked up in `values`. Debug records are not copied."""
+        made = object.__new__(type(self))
+        made.type, made.details, made._name, made._meta = self.type, self.details, self._name, self._meta
+        made.operands = tuple([values.get(old, old) for old in self.operands] if values else self.operands)
+        made.block = NOWHERE
+        made._users = {}
+        made._debug = made._prev = made._next = None
+        made._records = ()
+        made._add_uses(made.operands)
+        return made
+
+    # Place
+
+    @property
+    def function(self) -> Function:
+        return self._placed().function
+
+    @property
+    def is_erased(self) -> bool:
+        """True when it is in no block: erased, or not inserted yet."""
+        return self.block is NOWHERE
+
+    @property
+    def previous(self) -> Instruction | None:
+        return self._prev
+
+    @property
+    def next(self) -> Instruction | None:
+        return self._next
+
+    def comes_before(self, other: Instruction) -> bool:
+        """Whether this stands earlier than another instruction of the same block, in amortised constant time."""
+        if not self.block._ordered:
+            self.block._number()
+        return self._order < other._order
+
+    def insert_before(self, anchor: Instruction) -> Self:
+        """Put this instruction, new or already placed, just before another."""
+        block = anchor._placed()
+        if anchor is not self:
+            self._detach()
+            block._link(self, anchor)
+        return self
+
+    def insert_after(self, anchor: Instruction) -> Self:
+        """Put this instruction, new or already placed, just after another."""
+        block = anchor._placed()
+        if anchor is not self:
+            self._detach()
+            block._link(self, anchor._next)
+        return self
+
+    def erase(self) -> None:
+        """Remove an instruction that nothing uses. Debug records that described it say poison from here on."""
+        if self._users and (len(self._users) > 1 or self not in self._users):
+            user = next(user for user in self._users if user is not self)
+            raise IRError(f"cannot erase '{self}': '{user}' still uses it")
+        self._discard()
+
+    def replace_with(self, new: Value) -> None:
+        """Give all uses to `new` and erase this. A `new` instruction that is in no block takes this one's place."""
+        if new is self:
+            return
+        if isinstance(new, Instruction) and new.block is NOWHERE:
+            new.insert_before(self)
+            new._name = new._name or self._name
+            if new.get_metadata("dbg") is None:
+                new.set_metadata("dbg", self.get_metadata("dbg"))
+        self.replace_uses(new)
+        self.erase()
+
+    # Operands
+
+    def set_operand(self, index: int, new: Value) -> None:
+        old = self.operands[index]
+        if old is not new:
+            operands = list(self.operands)
+            operands[index] = new
+            self.operands = tuple(operands)
+            self._drop_uses((old,))
+            self._add_uses((new,))
+            self._touch()
+
+    def replace_operand(self, old: Value, new: Value) -> None:
+        """Take `new` wherever `old` is an operand."""
+        count = self.operands.count(old)
+        if count and old is not new:
+            self.operands = tuple([new if operand is old else operand for operand in self.operands])
+            self._move_uses(old, new, count)
+
+    # Flags, details and metadata
+
+    @property
+    def flags(self) -> frozenset[str]:
+        """Words such as `nsw`, `exact`, `inbounds`, `fast` and `volatile`."""
+        return self.details.flags
+
+    def set_flags(self, flags: Iterable[str]) -> None:
+        self.set_details(self.details._replace(flags=flag_set(flags)))
+
+    def drop_poison_flags(self) -> None:
+        """Drop the flags under which the result can be poison although no operand is."""
+        if self.details.flags & POISON_FLAGS:
+            self.set_flags(_with_implied(self.details.flags) - POISON_FLAGS)
+
+    def intersect_flags(self, other: Instruction) -> None:
+        """Keep only the flags that `other` has too, as an instruction must before it stands in for another."""
+        if not self.details.flags <= other.details.flags:
+            common = _with_implied(self.details.flags) & _with_implied(other.details.flags)
+            self.set_flags(common.difference(*(_IMPLIED_FLAGS[f] - {f} for f in common if f in _IMPLIED_FLAGS)))
+
+    def set_details(self, details: Details) -> None:
+        """Change anything in `details`, as in `load.set_details(load.details._replace(align=4))`."""
+        if details != self.details:
+            self.details = details
+            self._touch()
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """The attachments, such as `{"tbaa": "!5"}`. The module's `metadata` says what the nodes hold."""
+        return _read_attachments(self._meta) if self._meta else {}
+
+    def get_metadata(self, kind: str) -> str | None:
+        meta = self._meta
+        if kind not in meta:
+            return None
+        if "{" in meta or "(" in meta:
+            return _read_attachments(meta).get(kind)
+        return meta.partition(f", !{kind} ")[2].partition(",")[0] or None
+
+    def set_metadata(self, kind: str, node: str | None) -> None:
+        """Attach a node, given by number (`!5`) or in full (`!{i32 0, i32 2}`). None removes the attachment."""
+        if self.get_metadata(kind) != node:
+            if not self._meta:
+                self._meta = f", !{kind} {node}"
+            else:
+                attachments = _read_attachments(self._meta) | {kind: node}
+                self._meta = "".join([f", !{key} {value}" for key, value in attachments.items() if value])
+            self._touch()
+
+    @property
+    def debug_records(self) -> tuple[DebugRecord, ...]:
+        """The debug records that stand just before this instruction."""
+        return self._records
+
+    # Effects. The subclasses that have any say so.
+
+    @property
+    def may_read(self) -> bool:
+        return False
+
+    @property
+    def may_write(self) -> bool:
+        """As in LLVM, volatile and ordered accesses count as writes."""
+        return False
+
+    @property
+    def may_unwind(self) -> bool:
+        return False
+
+    @property
+    def will_return(self) -> bool:
+        """False if it may run for ever or end the program."""
+        return True
+
+    @property
+    def always_continues(self) -> bool:
+        """Whether control is sure to reach the next instruction, unless behaviour is undefined."""
+        return self.will_return and not self.may_unwind
+
+    @property
+    def is_removable(self) -> bool:
+        """Whether it can be erased once nothing uses its result."""
+        return True
+
+    @property
+    def is_speculatable(self) -> bool:
+        """Whether it can also run where it did not before: no effect, no memory, no undefined behaviour."""
+        return False
+
+    def __str__(self) -> str:
+        from passmgr.ir.printing import format_instruction
+
+        return format_instruction(self)
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+    # The bookkeeping behind every edit
+
+    def _placed(self) -> Block:
+        if self.block is NOWHERE:
+            raise IRError(f"'{self}' is in no block: it was erased, or never inserted")
+        return self.block
+
+    def _touch(self) -> None:
+        if self.block is not NOWHERE:
+            self.block.function.revision += 1
+
+    def _detach(self) -> None:
+        if self.block is not NOWHERE:
+            self.block._unlink(self)
+
+    def _discard(self) -> None:
+        """Erase, whatever still uses this."""
+        if self._debug:
+            poison = Poison(self.type)
+            for record in tuple(self._debug):
+                record.replace_operand(self, poison)
+        if self.block is not NOWHERE:
+            self.block._unlink(self)
+        for operand in self.operands:
+            if operand._users:
+                operand._users.pop(self, None)
+
+    def _add_uses(self, operands: Iterable[Value]) -> None:
+        for operand in operands:
+            users = operand._users
+            if users is not None:
+                users[self] = users.get(self, 0) + 1
+
+    def _drop_uses(self, operands: Iterable[Value]) -> None:
+        for operand in operands:
+            users = operand._users
+            if users is not None:
+                if users.get(self, 0) > 1:
+                    users[self] -= 1
+                else:
+                    users.pop(self, None)
+
+    def _move_uses(self, old: Value, new: Value, count: int) -> None:
+        if old._users is not None:
+            old._users.pop(self, None)
+        users = new._users
+        if users is not None:
+            users[self] = users.get(self, 0) + count
+        if self.block is not NOWHERE:
+            self.block.function.revision += 1
+
+
+def flag_set(flags: Iterable[str]) -> frozenset[str]:
+    """Flags given as words, or as one string of them."""
+    return frozenset(flags.split() if isinstance(flags, str) else flags)
+
+
+def with_flags(flags: Iterable[str]) -> Details:
+    return Details(flag_set(flags)) if flags else PLAIN
+
+
+def _with_implied(flags: frozenset[str]) -> frozenset[str]:
+    return flags.union(*(_IMPLIED_FLAGS[flag] for flag in flags if flag in _IMPLIED_FLAGS))
+
+
+def _read_attachments(meta: str) -> dict[str, str]:
+    items = split_list(meta[2:]) if "{" in meta or "(" in meta else meta[2:].split(", ")
+    return {kind[1:]: node for kind, _, node in (item.partition(" ") for item in items)}

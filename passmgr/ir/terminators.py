@@ -1,0 +1,153 @@
+"""The instructions that end a block, other than calls and exception handling."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Self, cast
+
+from passmgr.ir.constants import ConstantInt
+from passmgr.ir.instruction import NOWHERE, Instruction
+from passmgr.ir.types import VOID
+from passmgr.ir.values import Value
+
+if TYPE_CHECKING:
+    from passmgr.ir.block import Block
+
+
+class Terminator(Instruction):
+    """The last instruction of a block. `targets` has one block for each edge, in the order of the text.
+
+    Blocks are not operands. `Block.retarget` and `Block.set_terminator` change edges and keep phis right.
+    """
+
+    __slots__ = ("targets",)
+    is_terminator = True
+    targets: tuple[Block, ...]
+
+    def clone(self, values: Mapping[Value, Value] | None = None) -> Self:
+        made = super().clone(values)
+        made.targets = tuple([cast("Block", values.get(old, old)) for old in self.targets]) if values else self.targets
+        return made
+
+    def set_targets(self, targets: Iterable[Block]) -> None:
+        """Replace the edges one for one. The caller sees to the phis at their ends."""
+        targets = tuple(targets)
+        old, self.targets = self.targets, targets
+        if self.block is not NOWHERE and targets != old:
+            self.block._change_edges(old, targets)
+
+    @property
+    def is_removable(self) -> bool:
+        return False
+
+
+class Ret(Terminator):
+    __slots__ = ()
+    __match_args__ = ("value",)
+    opcode = "ret"
+
+    def __init__(self, value: Value | None = None) -> None:
+        self.targets = ()
+        super().__init__(VOID, () if value is None else (value,))
+
+    @property
+    def value(self) -> Value | None:
+        return self.operands[0] if self.operands else None
+
+
+class Br(Terminator):
+    """An unconditional `br`."""
+
+    __slots__ = ()
+    __match_args__ = ("target",)
+    opcode = "br"
+
+    def __init__(self, target: Block) -> None:
+        self.targets = (target,)
+        super().__init__(VOID)
+
+    @property
+    def target(self) -> Block:
+        return self.targets[0]
+
+
+class CondBr(Terminator):
+    """A conditional `br`."""
+
+    __slots__ = ()
+    __match_args__ = ("condition", "if_true", "if_false")
+    opcode = "br"
+
+    def __init__(self, condition: Value, if_true: Block, if_false: Block) -> None:
+        self.targets = (if_true, if_false)
+        super().__init__(VOID, (condition,))
+
+    @property
+    def condition(self) -> Value:
+        return self.operands[0]
+
+    @property
+    def if_true(self) -> Block:
+        return self.targets[0]
+
+    @property
+    def if_false(self) -> Block:
+        return self.targets[1]
+
+
+class Switch(Terminator):
+    """`operands[i]` selects `targets[i]`, but for the first of each: the value and the default."""
+
+    __slots__ = ()
+    __match_args__ = ("value", "default", "cases")
+    opcode = "switch"
+
+    def __init__(self, value: Value, default: Block, cases: Iterable[tuple[ConstantInt, Block]] = ()) -> None:
+        cases = tuple(cases)
+        self.targets = (default, *[target for _, target in cases])
+        super().__init__(VOID, (value, *[label for label, _ in cases]))
+
+    @property
+    def value(self) -> Value:
+        return self.operands[0]
+
+    @property
+    def default(self) -> Block:
+        return self.targets[0]
+
+    @property
+    def cases(self) -> list[tuple[ConstantInt, Block]]:
+        return list(zip(cast("tuple[ConstantInt, ...]", self.operands[1:]), self.targets[1:], strict=True))
+
+    def target_for(self, value: ConstantInt) -> Block:
+        try:
+            return self.targets[self.operands.index(value, 1)]
+        except ValueError:
+            return self.targets[0]
+
+    def replace_operand(self, old: Value, new: Value) -> None:
+        if self.operands[0] is old:  # The labels of the cases are not uses, even when the value is the same constant.
+            self.set_operand(0, new)
+
+
+class IndirectBr(Terminator):
+    __slots__ = ()
+    __match_args__ = ("address", "targets")
+    opcode = "indirectbr"
+
+    def __init__(self, address: Value, targets: Iterable[Block]) -> None:
+        self.targets = tuple(targets)
+        super().__init__(VOID, (address,))
+
+    @property
+    def address(self) -> Value:
+        return self.operands[0]
+
+
+class Unreachable(Terminator):
+    __slots__ = ()
+    opcode = "unreachable"
+
+    def __init__(self) -> None:
+        self.targets = ()
+        super().__init__(VOID)

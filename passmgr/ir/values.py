@@ -1,0 +1,107 @@
+"""Values and their use lists."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from passmgr.errors import IRError
+from passmgr.ir.types import Type
+
+if TYPE_CHECKING:
+    from passmgr.ir.attributes import Attributes
+    from passmgr.ir.debug import DebugRecord
+    from passmgr.ir.function import Function
+    from passmgr.ir.instruction import Instruction
+
+
+class Value:
+    """Anything that can be an operand. Values compare and hash by identity."""
+
+    __slots__ = ("_users", "type")
+    type: Type
+    # How many operands of each user are this value. A constant has None: functions share it, and a function pass
+    # must see nothing of other functions.
+    _users: dict[Instruction, int] | None
+
+
+class Local(Value):
+    """A value that lives in one function: an argument, an instruction or a block."""
+
+    __slots__ = ("_debug", "_name")
+    _users: dict[Instruction, int]
+    _name: str | None
+    _debug: dict[DebugRecord, None] | None
+
+    @property
+    def name(self) -> str | None:
+        """The name without its `%`, or None. Names may clash: the printer tells them apart."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._name = name or None
+        self._touch()
+
+    @property
+    def users(self) -> tuple[Instruction, ...]:
+        """The instructions that have this value as an operand, each once. Debug records are not among them."""
+        return tuple(self._users)
+
+    @property
+    def is_used(self) -> bool:
+        return bool(self._users)
+
+    @property
+    def user_count(self) -> int:
+        return len(self._users)
+
+    @property
+    def debug_users(self) -> tuple[DebugRecord, ...]:
+        """The debug records that describe this value."""
+        return tuple(self._debug) if self._debug else ()
+
+    def replace_uses(self, new: Value, where: Callable[[Instruction], bool] | None = None) -> None:
+        """Make every user take `new` instead, or only those that `where` accepts.
+
+        Debug records follow when all uses are replaced. `new` itself keeps its operands unless it is a phi, so a
+        value can be replaced by something built from it.
+        """
+        if new is self:
+            return
+        if new.type is not self.type:
+            raise IRError(f"cannot replace a value of type {self.type} with one of type {new.type}")
+        for user in tuple(self._users):
+            if (user is not new or user.opcode == "phi") and (where is None or where(user)):
+                user.replace_operand(self, new)
+        if self._debug and where is None:
+            for record in tuple(self._debug):
+                record.replace_operand(self, new)
+
+    def _touch(self) -> None:
+        raise NotImplementedError
+
+
+class Argument(Local):
+    """A parameter of a function, as its body sees it."""
+
+    __slots__ = ("function", "index")
+    __match_args__ = ("index",)
+
+    def __init__(self, function: Function, index: int, name: str | None = None) -> None:
+        self.type = function.function_type.parameters[index]
+        self.function = function
+        self.index = index
+        self._name = name
+        self._users = {}
+        self._debug = None
+
+    @property
+    def attributes(self) -> Attributes:
+        return self.function.parameter_attributes[self.index]
+
+    def _touch(self) -> None:
+        self.function.revision += 1
+
+    def __repr__(self) -> str:
+        return f"<argument {self.type} %{self._name or self.index}>"
