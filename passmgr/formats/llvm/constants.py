@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from passmgr.errors import IRError
 from passmgr.formats.llvm.syntax import Fault, Node
@@ -90,6 +90,16 @@ class Constants(Terms):
             raise mismatch(word[:40], made.type, type, node.start)
         return made
 
+    def table(self, type: Type, node: Node) -> Callable[[], Constant]:
+        """Check a long array of integers now, and build it only when asked."""
+        word = self.words[node.start]
+        count = word.count(",") + 1
+        if not isinstance(type, ArrayType) or not type.count == count == word.count(f"{type.element} "):
+            raise Fault(f"this array of {count} integers cannot have type {type}", node.start)
+        return lambda: ConstantAggregate(
+            type, [ConstantInt(type.element, int(item.partition(" ")[2])) for item in word[1:-1].split(", ")]
+        )
+
     def symbol(self, node: Node) -> Global:
         word = self.words[node.start]
         found = self.context.module._symbols.get(canonical(word))
@@ -114,6 +124,8 @@ class Constants(Terms):
                 return _float(word, type, node.start)
             case "BYTES":
                 return ConstantString(unquote_bytes(word[1:]))
+            case "TABLE":
+                return self.table(type, node)()
             case "simple_constant":
                 return _simple_constant(word, type, node.start)
             case "aggregate":

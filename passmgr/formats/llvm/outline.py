@@ -15,11 +15,11 @@ from passmgr.formats.llvm.syntax import BLANK, Fault, Node, Parser, token_offset
 
 NAME = r'(?:[-a-zA-Z$._][-a-zA-Z$._0-9]*+|[0-9]++|"[^"]*+")'
 _BLANK = re.compile(BLANK, re.ASCII)
-_NEXT_ENTITY = re.compile(r"\n(?=(?:define|declare|attributes|target) |[@!$^%][^\n=]*+=)")
+_NEXT_ENTITY = re.compile(r"\n(?=[ \t]*+(?:(?:define|declare|attributes|target) |[@!$^][^\n=]*+=)|%[^\n=]*+=)")
 _OPENING_BRACE = re.compile(r"\{[ \t]*+(?:;[^\n]*+)?\n")
 _NAME_AND_PARENTHESIS = re.compile(rf"(@{NAME})\(")
 _PARAMETER_NAME = re.compile(rf"(%(?<=[^,] %){NAME})(?=[,)])")
-_FLAT = r'''[^{}";/]++|"[^"]*+"|;[^\n]*+|/\*(?s:.*?)\*/|/(?!\*)'''
+_FLAT = r"""[^{}";/]++|"[^"]*+"|;[^\n]*+|/\*(?s:.*?)\*/|/(?!\*)"""
 _UP_TO_BRACE = re.compile(rf"(?:{_FLAT}|\{{(?:{_FLAT})*+\}})*+([{{}}])")  # It passes over braces with none inside.
 _METADATA_LINES = re.compile(r"(?:!(?:0|[1-9][0-9]{0,8}) = [^\n]*+\n)++")
 _METADATA_ID = re.compile(r"![0-9]+")
@@ -163,7 +163,7 @@ class Outliner:
         chosen = set(dict(zip(reversed(shapes), range(len(lines) - 1, -1, -1), strict=True)).values())
         if "@" in bare or "%" in bare:
             chosen.update(number for number, shape in enumerate(shapes) if "@" in shape or "%" in shape)
-        samples = []
+        samples: list[Piece] = []
         offset, counted = start, 0
         for number in sorted(chosen):
             offset += sum(map(len, lines[counted:number])) + number - counted

@@ -7,7 +7,7 @@ types, for their fields, for attribute groups, for globals and functions, and la
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from passmgr.errors import IRError, ParseError
 from passmgr.formats.limits import MAX_INPUT_BYTES
@@ -21,13 +21,13 @@ from passmgr.ir.function import Function
 from passmgr.ir.layout import DataLayout
 from passmgr.ir.module import Module
 from passmgr.ir.spelling import unquote_bytes
-from passmgr.ir.types import ArrayType, StructType, Type
+from passmgr.ir.types import VOID, ArrayType, StructType, Type
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _MAX_ALIAS_TEXT = 10_000  # Each alias can double the text of the one before.
 _INERT = r'"[^"]*"|;[^\n]*'
-_BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})|{_INERT}")
+_BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})|{_INERT}|/\*(?s:.*?)(?:\*/|\Z)")
 _REWRITTEN = re.compile(rf"(\*|uselistorder)|{_INERT}")
 _METADATA_ID = re.compile(rf"(![0-9]+)|{_INERT}")
 _DEBUG_RECORD = re.compile(r"\n[ \t]*#dbg_")
@@ -146,7 +146,8 @@ class _Reader:
         finished: dict[Type, bool] = {}
 
         def check(terms: Constants, entity: Entity) -> None:
-            stack = [(None, iter([self.context.types[canonical(terms.words[entity.node.start])]]))]
+            root = self.context.types[canonical(terms.words[entity.node.start])]
+            stack: list[tuple[Type, Iterator[Type]]] = [(VOID, iter([root]))]
             while stack:
                 for inner in stack[-1][1]:
                     while isinstance(inner, ArrayType):
@@ -215,7 +216,7 @@ class _Reader:
                 for found in _METADATA_ID.finditer("\n".join(run.lines)):
                     if found[1] and canonical(found[1]) not in nodes:
                         raise self.source.error(f"use of undefined metadata '{found[1]}'", run.start + found.start())
-            samples = [piece for piece in run.samples if piece.words[2] == "!" or "@" in piece.text]
+            samples = {each.text if "@" in each.text else each.tree: each for each in run.samples}.values()
             self._visit([Entity(piece, piece.tree.children[0], piece.start) for piece in samples], self._check)
 
     def _prepare_bodies(self) -> None:

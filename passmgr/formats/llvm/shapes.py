@@ -28,7 +28,7 @@ _HOLE = re.compile(
     r"""(
         %(?:[-a-zA-Z$._][-\w$.]*+|[0-9]++|"[^"\n]*+")
       | @(?:[-a-zA-Z$._][-\w$.]*+|[0-9]++|"[^"\n]*+")
-      | ,\ ![a-zA-Z][\w.]*+\ ![0-9]++(?:,\ ![a-zA-Z][\w.]*+\ ![0-9]++)*+(?=\n)
+      | ,\ ![a-zA-Z][\w.]*+\ ![0-9]++(?:,\ ![a-zA-Z][\w.]*+\ ![0-9]++){0,30}+(?=\n)
       | ![0-9]++
       | -(?<=\ -)[0-9]++(?![-\w$.:])
       | """
@@ -36,7 +36,7 @@ _HOLE = re.compile(
     + ")",
     re.ASCII | re.VERBOSE,
 )
-_PLAIN_COMMENT = re.compile(r';[^\n"]*+(?=\n)')
+_PLAIN_COMMENT = re.compile(r';[^\n";]*+(?=\n)')
 _STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|;[^\n]*')
 _CONTINUATION = re.compile(r"\n(?=  (?:\]|  i[0-9]|        (?:to |cleanup[,\n]|catch |filter )))")
 _METADATA_ID = re.compile(r"![0-9]+")
@@ -152,5 +152,5 @@ class Shapes:
             template.meta = len(varying)
         if "metadata" in words and not template.record:
             # The next line of this shape may call a debug intrinsic, and be a record.
-            fixed = dict.fromkeys(range(len(varying)))
+            fixed.update((number, None) for number, hole in enumerate(varying) if hole[0] == "@")
         return template, list(fixed)

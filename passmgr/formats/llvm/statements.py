@@ -15,6 +15,7 @@ from passmgr.ir.attributes import NO_ATTRIBUTES
 from passmgr.ir.constants import Constant, ConstantInt, MetadataValue
 from passmgr.ir.instruction import FAST_MATH_FLAGS, PLAIN, Details, Instruction
 from passmgr.ir.phi import Phi
+from passmgr.ir.spelling import spell_name
 from passmgr.ir.types import (
     I1,
     I32,
@@ -93,8 +94,6 @@ class Statements(Constants):
         parts = node.children
         if node.rule == "LABEL":
             template.label = label_key(self.words[node.start])
-            if template.label is None:
-                raise Fault("this is not a valid label", node.start)
         elif node.rule == "record":
             kind = self.words[node.start].removeprefix("#dbg_")
             if kind == "addr" or _RECORD_FIELDS.get(kind) != len(parts) - 2:
@@ -426,9 +425,10 @@ class Statements(Constants):
     _cleanupret = _catchret
 
 
-def label_key(word: str) -> str | None:
+def label_key(word: str) -> str:
     """How operands spell the block that `word`, with its colon, introduces."""
-    return canonical("%" + word[:-1]) if word != '"":' else None
+    name = word[:-1]
+    return canonical("%" + (name if name[0] == '"' or name.isdigit() else spell_name(name)))
 
 
 def _check_arguments(type: FunctionType, given: Sequence[Type], arguments: Sequence[Node], listed: Node) -> None:

@@ -54,7 +54,8 @@ class Symbols:
         if node.rule == "variable":
             variable = self._variables[entity.piece, node]
             if node.children[1].rule != "external":
-                variable._initializer = terms.constant(variable.value_type, node.children[4])
+                read = terms.table if node.children[4].rule == "TABLE" else terms.constant
+                variable._initializer = read(variable.value_type, node.children[4])
             terms.check_metadata(node.children[-1])
         elif node.rule == "alias":
             target = node.children[-2]

@@ -119,7 +119,7 @@ def render(words: Sequence[str], node: Node) -> str:
             space = " " + render(words, last) if last.rule == "address_space" else ""
             blanks = [""] * (pointer.end - pointer.start - 1)
             shown[pointer.start - node.start : pointer.end - node.start] = ["ptr" + space, *blanks]
-    pieces = []
+    pieces: list[str] = []
     previous = "("
     in_tuple = []
     for word in filter(None, shown):
@@ -178,34 +178,32 @@ def _check_nesting(words: list[str]) -> None:
 def _run(start: str, kinds: Iterator[str], words: list[str]) -> Node:
     grammar = _grammar()
     actions, rules, silent = grammar.tables.actions, grammar.tables.rules, grammar.silent
-    state, accepting = grammar.tables.starts[start]
-    stack: list[tuple[int, int, list[Node]]] = [(state, 0, [])]  # A state, its first token, and its nodes.
+    first_state, last_state = grammar.tables.starts[start]
+    row, accepting = actions[first_state], actions[last_state]
+    nodes: list[Node] = []
+    # For each symbol read and not yet reduced: the actions of the state before it, its first token and its first node.
+    stack: list[tuple[dict[str, int], int, int]] = []
     for position, kind in enumerate(kinds):
-        while True:
-            action = actions[state].get(kind)
-            if action is None:
-                raise Fault(_complaint(actions[state], words[position]), position)
-            if action >= 0:
-                state = action
-                stack.append((state, position, [] if kind in silent else [Node(kind, position, position + 1)]))
+        try:
+            while (action := row[kind]) < 0:
+                rule, length = rules[~action]
+                if length > 1:
+                    del stack[1 - length :]
+                elif not length:
+                    stack.append((row, position, len(nodes)))
+                row, first, mark = stack[-1]
+                if rule[0] != "_":
+                    nodes[mark:] = (Node(rule, first, position, nodes[mark:]),)
+                row = actions[row[rule]]
+        except KeyError:
+            if row is accepting and kind == _END:
                 break
-            rule, length = rules[~action]
-            if length == 1:
-                _, first, nodes = stack.pop()
-            elif length:
-                _, first, nodes = stack[-length]
-                for entry in stack[1 - length :]:
-                    nodes += entry[2]
-                del stack[-length:]
-            else:
-                first, nodes = position, []
-            if rule[0] != "_":
-                nodes = [Node(rule, first, position, nodes)]
-            state = actions[stack[-1][0]][rule]
-            if state == accepting and kind == _END:
-                return nodes[0]
-            stack.append((state, first, nodes))
-    raise AssertionError("the tokens have no end mark")
+            raise Fault(_complaint(row, words[position]), position) from None
+        stack.append((row, position, len(nodes)))
+        if kind not in silent:
+            nodes.append(Node(kind, position, position + 1))
+        row = actions[action]
+    return nodes[0]
 
 
 def _complaint(possible: dict[str, int], word: str) -> str:

@@ -12,7 +12,6 @@ from passmgr.ir.function import Function
 from passmgr.ir.module import Module
 from passmgr.ir.spelling import read_name, spell_name
 from passmgr.ir.types import (
-    I64,
     LABEL,
     METADATA,
     PTR,
@@ -180,10 +179,8 @@ class Terms:
                 found = IntType(int(word[1:12]))
             except IRError as error:
                 raise Fault(str(error), node.start) from None
-        elif word == "x86_mmx":
-            found = VectorType(I64, 1)
         else:
-            found = TargetType(word) if word == "x86_amx" else FloatType(word)
+            found = TargetType(word) if word in ("x86_amx", "x86_mmx") else FloatType(word)
         self.context.types[word] = found
         return found
 
