@@ -9,7 +9,7 @@ from __future__ import annotations
 import gc
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from passmgr.errors import Error, IRError, VerifyError
 from passmgr.ir import Function, Module, verify
@@ -29,6 +29,16 @@ class Checks:
     verify_each: bool = False
     verify_analyses: bool = False
     keep_going: bool = False
+
+    @property
+    def after_each_pass(self) -> bool:
+        return self.verify and (self.verify_each or self.keep_going)
+
+
+class _Fault(NamedTuple):
+    task: Task
+    cause: Exception
+    left_invalid: bool = False
 
 
 @dataclass
@@ -92,11 +102,8 @@ class Runner:
         self.cache.forget(function)
         turn = _Turn(function, function.copy())
         self._run_on_function(stage.nodes, turn)
-        if turn.suspects and self.checks.verify:
-            try:
-                verify(function)
-            except VerifyError as error:
-                self._fail(turn, turn.suspects[-1], error, invalid=True)
+        if turn.suspects and self.checks.verify and not self.checks.after_each_pass and (flaw := _flaw_in(function)):
+            self._fail(turn, _Fault(turn.suspects[-1], flaw, left_invalid=True))
         self.verified[function] = function.revision
         self.cache.forget(function)
         if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
@@ -132,7 +139,7 @@ class Runner:
         return self._revisions() != before
 
     def _run_module_pass(self, task: Task) -> bool:
-        run = PassRun(task.pass_, task.text, task.plugin, self.module, None)
+        run = self._run_of(task, None)
         if self._skips(run, None):
             return False
         if self.checks.verify:
@@ -142,21 +149,21 @@ class Runner:
         before, edits = self._revisions(), self.module._edits
         if self.hooks.before_pass:
             self.hooks.before_pass(run=run)
-        invalid = False
-        try:
-            run.seconds = self._call(task, None)
-            run.changed = self._revisions() != before
-            if run.changed and self.checks.verify:
-                invalid = True
-                if self.module._edits != edits:
-                    self.verified.clear()
+        fault = self._call(task, run)
+        run.changed = self._revisions() != before
+        if not fault and run.changed and self.checks.verify:
+            if self.module._edits != edits:
+                self.verified.clear()
+            try:
                 self._verify_changed()
-        except Exception as cause:
+            except VerifyError as flaw:
+                fault = _Fault(task, flaw, left_invalid=True)
+        if fault:
             self._check_input()
-            error = _pass_error(task, None, cause, invalid)
+            error = _pass_error(fault, None)
             if self.hooks.pass_failed:
                 self.hooks.pass_failed(run=run, error=error, before=None, pipeline=task.text)
-            raise error from cause
+            raise error
         self._module_passes_changed += run.changed
         self.cache.sweep(None)
         if self.hooks.after_pass:
@@ -177,7 +184,7 @@ class Runner:
 
     def _run_function_pass(self, task: Task, turn: _Turn) -> bool:
         function, hooks, checks = turn.function, self.hooks, self.checks
-        run = PassRun(task.pass_, task.text, task.plugin, self.module, function)
+        run = self._run_of(task, function)
         revision = function.revision
         reason = None
         if not task.pass_.required and function.attributes.has("optnone"):
@@ -193,16 +200,10 @@ class Runner:
             turn.saved, turn.suspects = function.copy(), []
         if hooks.before_pass:
             hooks.before_pass(run=run)
-        invalid = False
-        try:
-            run.seconds = self._call(task, function)
-            run.changed = function.revision != revision
-            if run.changed and checks.verify and (checks.verify_each or checks.keep_going):
-                invalid = True
-                verify(function)
-        except Exception as error:
+        fault = self._call(task, run, checks.after_each_pass)
+        if fault:
             turn.suspects.append(task)
-            self._fail(turn, task, error, invalid)
+            self._fail(turn, fault)
             return False
         if run.changed:
             turn.suspects.append(task)
@@ -220,59 +221,62 @@ class Runner:
             self.hooks.pass_skipped(run=run, reason=reason)
         return bool(reason)
 
-    def _call(self, task: Task, function: Function | None) -> float:
+    def _call(self, task: Task, run: PassRun, then_verify: bool = False) -> _Fault | None:
         pass_: Any = task.pass_
+        unit = self.module if run.function is None else run.function
+        revision = unit.revision
         pass_._listener = self.listener
-        self.listener.start(pass_.name, function)
-        analyses = Analyses(self.cache, pass_.name, task.declared, function)
+        self.listener.start(pass_.name, run.function)
+        analyses = Analyses(self.cache, pass_.name, task.declared, run.function)
         started = perf_counter()
         try:
-            pass_.run(self.module if function is None else function, analyses)
+            pass_.run(unit, analyses)
+        except Exception as error:
+            return _Fault(task, error)
         finally:
             del pass_._listener
-        return perf_counter() - started
+        run.seconds = perf_counter() - started
+        run.changed = unit.revision != revision
+        flaw = _flaw_in(unit) if then_verify and run.changed else None
+        return flaw and _Fault(task, flaw, left_invalid=True)
 
-    def _fail(self, turn: _Turn, task: Task, cause: Exception, invalid: bool) -> None:
+    def _fail(self, turn: _Turn, fault: _Fault) -> None:
         """Put the function back as it was before the guilty pass. Then raise or, under `keep_going`, return."""
         function, pipeline = turn.function, text_of(turn.suspects)
         self._put_back(function, turn.saved)
         # The pass may have stumbled over a callee that was invalid all along.
         self._check_input()
-        if len(turn.suspects) > 1 and (found := self._replay(turn)):
-            task, cause, invalid = found
-            pipeline = task.text
-        error = _pass_error(task, function, cause, invalid)
-        error.__cause__ = cause
+        if len(turn.suspects) > 1 and (first := self._replay(turn)):
+            fault, pipeline = first, first.task.text
+        error = _pass_error(fault, function)
         if self.hooks.pass_failed:
-            run = PassRun(task.pass_, task.text, task.plugin, self.module, function)
+            run = self._run_of(fault.task, function)
             self.hooks.pass_failed(run=run, error=error, before=turn.saved, pipeline=pipeline)
         if not self.checks.keep_going:
             raise error
         self.report.failures.append(error)
         turn.suspects = []
-        turn.failed.add(task)
+        turn.failed.add(fault.task)
 
-    def _replay(self, turn: _Turn) -> tuple[Task, Exception, bool] | None:
+    def _replay(self, turn: _Turn) -> _Fault | None:
         """Run the suspects again, unheard, and leave the function as it was before the first to go wrong."""
         function = turn.function
         heard = self.listener, self.cache.report, self.cache.listen
         self.listener, self.cache.report, self.cache.listen = RunListener(Report(), Hooks(), False), Report(), None
         try:
             for task in turn.suspects:
-                saved, invalid = function.copy(), False
-                try:
-                    self._call(task, function)
-                    if self.checks.verify:
-                        invalid = True
-                        verify(function)
-                except Exception as error:
+                saved = function.copy()
+                if fault := self._call(task, self._run_of(task, function), self.checks.verify):
                     turn.saved = saved
-                    return task, error, invalid
+                    return fault
                 self.cache.sweep(function)
             return None
         finally:
             self.listener, self.cache.report, self.cache.listen = heard
             self._put_back(function, turn.saved)
+
+    def _run_of(self, task: Task, function: Function | None) -> PassRun:
+        return PassRun(task.pass_, task.text, task.plugin, self.module, function)
 
     def _put_back(self, function: Function, saved: Function) -> None:
         function.restore(saved)
@@ -301,9 +305,18 @@ class Runner:
         return {None: self.module.revision, **{function: function.revision for function in self.module.functions}}
 
 
-def _pass_error(task: Task, function: Function | None, cause: Exception, invalid: bool) -> PassError:
+def _flaw_in(unit: Function | Module) -> VerifyError | None:
+    try:
+        verify(unit)
+    except VerifyError as error:
+        return error
+    return None
+
+
+def _pass_error(fault: _Fault, function: Function | None) -> PassError:
+    task, cause, left_invalid = fault
     name = None if function is None else function.name or function.text[1:]
-    if invalid:
+    if left_invalid:
         problem, traceback = f"it left invalid IR: {cause}", ""
     elif isinstance(cause, Error) and not isinstance(cause, IRError | AnalysisError):
         # The pass wrote this for the user, as when a tool that it needs is missing.
@@ -311,4 +324,6 @@ def _pass_error(task: Task, function: Function | None, cause: Exception, invalid
     else:
         problem = str(cause) if isinstance(cause, Error) else f"it raised {type(cause).__name__}"
         traceback = own_traceback(cause)
-    return PassError(problem, task.pass_.name, task.plugin, name, traceback)
+    error = PassError(problem, task.pass_.name, task.plugin, name, traceback)
+    error.__cause__ = cause
+    return error
