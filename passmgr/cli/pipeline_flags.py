@@ -8,7 +8,7 @@ from typing import Any
 from passmgr.manager.files import read_pipeline
 from passmgr.manager.manager import PassManager
 from passmgr.manager.pipeline import Pipeline, Place, Step
-from passmgr.manager.pipeline_text import parse_text, parse_value
+from passmgr.manager.pipeline_text import parse_value, pipeline_from_text
 
 
 def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
@@ -45,8 +45,7 @@ def make_manager(arguments: argparse.Namespace, **keywords: Any) -> PassManager:
     if arguments.pipeline is not None:
         pipeline = read_pipeline(arguments.pipeline)
     else:
-        text = arguments.passes or ""
-        pipeline = Pipeline(parse_text(text, Place("-passes", text)) if text else [])
+        pipeline = pipeline_from_text(arguments.passes or "", "-passes")
     chosen = {
         "plugins": arguments.load_pass_plugin,
         "verify": not arguments.disable_verify,

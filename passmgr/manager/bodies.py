@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from passmgr.ir import Function
+from passmgr.errors import VerifyError
+from passmgr.ir import Block, Function, Instruction
 from passmgr.ir.names import Names
 from passmgr.ir.printing import format_body
 from passmgr.ir.spelling import read_name
+from passmgr.manager.errors import LocatedVerifyError
 
 _BYTES_AN_INSTRUCTION = 60
 
@@ -43,6 +45,23 @@ def size_of(function: Function) -> int:
     if function._source is not None:
         return len(function._source.text)
     return _BYTES_AN_INSTRUCTION * sum(len(block.instructions) for block in function.blocks)
+
+
+def placed_in_input(flaw: VerifyError, function: Function) -> Exception:
+    """The same error with the line of the instruction at fault, if the function is still as LLVM text gave it."""
+    from passmgr.formats.llvm import bodies, statements, syntax
+
+    body, place = function._source, flaw.place
+    culprit = place.instructions[0] if isinstance(place, Block) and place.instructions else place
+    if not (isinstance(body, bodies.Body) and _has_current_text(function) and isinstance(culprit, Instruction)):
+        return flaw
+    words = syntax.tokenize(body.text)
+    context = body.shapes.context
+    reader = statements.Statements(context, words, body.shapes.integers)
+    starts = [node.start for node in context.parser.parse(words, "body").children if reader.statement(node).cls]
+    token = dict(zip(function.instructions(), starts, strict=False)).get(culprit, 0)
+    offset = body.start + syntax.token_offset(body.text, token)
+    return LocatedVerifyError.at(str(flaw).partition("\n")[0], body.source.path, body.source.text, offset)
 
 
 def _has_current_text(function: Function) -> bool:

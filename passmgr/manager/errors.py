@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from passmgr.errors import Error, ParseError
+from passmgr.errors import Error, ParseError, VerifyError
 
 _MOST_NAMES_LISTED = 12
 
@@ -19,6 +19,10 @@ class PipelineError(Error):
 
 class LocatedPipelineError(ParseError, PipelineError):
     """A mistake at a known place in a pipeline's text."""
+
+
+class LocatedVerifyError(ParseError, VerifyError):
+    """Input that breaks one of LLVM's rules at a known place."""
 
 
 class OptionError(PipelineError):

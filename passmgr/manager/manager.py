@@ -15,8 +15,8 @@ from passmgr.manager.files import read_pipeline
 from passmgr.manager.hookspecs import InstrumentHooks
 from passmgr.manager.listener import Hooks
 from passmgr.manager.options import dashed
-from passmgr.manager.pipeline import Pipeline, Place, Step
-from passmgr.manager.pipeline_text import changed_options, parse_text, value_text
+from passmgr.manager.pipeline import Pipeline, Step
+from passmgr.manager.pipeline_text import changed_options, pipeline_from_text, value_text
 from passmgr.manager.plan import Item, Planner, Stage, text_of
 from passmgr.manager.registry import Registry
 from passmgr.manager.runner import Checks, Runner
@@ -142,11 +142,11 @@ def _take_apart(pipeline: PipelineLike) -> tuple[list[Item], list[Step]]:
     settings: list[Step] = []
     for given in pipeline if isinstance(pipeline, list | tuple) else [pipeline]:
         part: Any = read_pipeline(given) if isinstance(given, os.PathLike) else given
+        if isinstance(part, str):
+            part = pipeline_from_text(part, "<pipeline>")
         if isinstance(part, Pipeline):
             items += part.passes
             settings += part.analyses
-        elif isinstance(part, str):
-            items += parse_text(part, Place("<pipeline>", part))
         else:
             items.append(part)
     return items, settings

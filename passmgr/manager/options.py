@@ -56,8 +56,9 @@ def build_options(model: type[Any], values: Mapping[str, object], owner: str) ->
 
     import pydantic
 
+    aliases = {name: field.alias for name, field in getattr(model, "model_fields", {}).items() if field.alias}
     try:
-        return _adapter(model).validate_python({name: values[key] for name, key in spelling.items()})
+        return _adapter(model).validate_python({aliases.get(name, name): values[key] for name, key in spelling.items()})
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         if not first["loc"]:
@@ -78,7 +79,7 @@ def option_names(model: type[Any]) -> list[str]:
 
 def options_schema(model: type[Any], ref_template: str = "#/$defs/{model}") -> dict[str, Any]:
     """The JSON Schema of `model`, with names spelled as users write them."""
-    schema = _adapter(model).json_schema(ref_template=ref_template)
+    schema = _adapter(model).json_schema(by_alias=False, ref_template=ref_template)
     schema["properties"] = {dashed(name): field for name, field in schema.get("properties", {}).items()}
     if "required" in schema:
         schema["required"] = [dashed(name) for name in schema["required"]]

@@ -105,7 +105,8 @@ class ParallelRunner(Runner):
         if outcome.changed or not function._loaded:
             install_body(function, body)
         self.unchecked.pop(function, None)
-        self.verified[function] = function.revision
+        if self.checks.verify:
+            function._verified = function.revision, self.module._edits
         self.report._absorb(outcome.report)
         for channel, message in outcome.messages:
             if isinstance(channel, int):

@@ -1,15 +1,19 @@
 """The one model of a pipeline, which text and YAML both build.
 
-Its classes are dataclasses, which pydantic validates as they are: YAML goes through `pydantic.TypeAdapter(Pipeline)`,
-while text, whose grammar already guarantees the shape, needs no such import.
+Its classes are dataclasses that pydantic validates, in `checked_pipeline`. They are not `BaseModel`s, so that a mere list
+of names, which has nothing to validate, need not wait for pydantic to be imported.
 """
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from passmgr.manager.errors import LocatedPipelineError, PipelineError
+
+if TYPE_CHECKING:
+    import pydantic
 
 MAX_PIPELINE_BYTES = 1 << 20
 MAX_NESTING = 32
@@ -42,7 +46,11 @@ def refuse(message: str, place: Place | None) -> PipelineError:
 class Step:
     """A pass, a group of steps, or the settings of an analysis."""
 
-    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "arbitrary_types_allowed": True}
+    __pydantic_config__: ClassVar[Any] = {
+        "extra": "forbid",
+        "arbitrary_types_allowed": True,
+        "revalidate_instances": "always",
+    }
 
     name: str
     parameters: str | None = None
@@ -63,3 +71,14 @@ class Pipeline:
     passes: list[Step]
     analyses: list[Step] = field(default_factory=list)
     version: Literal[1] = 1
+
+
+def checked_pipeline(document: dict[str, Any]) -> Pipeline:
+    return _adapter().validate_python(document)
+
+
+@functools.cache
+def _adapter() -> pydantic.TypeAdapter[Pipeline]:
+    import pydantic
+
+    return pydantic.TypeAdapter(Pipeline)

@@ -9,7 +9,7 @@ import re
 from typing import TYPE_CHECKING, Any, cast
 
 from passmgr.manager.options import dashed, option_names
-from passmgr.manager.pipeline import MAX_NESTING, MAX_PIPELINE_BYTES, Place, Step, refuse
+from passmgr.manager.pipeline import MAX_NESTING, MAX_PIPELINE_BYTES, Pipeline, Place, Step, checked_pipeline, refuse
 
 if TYPE_CHECKING:
     import lark
@@ -30,9 +30,14 @@ CLOSE: ">"
 TEXT.2: /[^<>]+/
 %ignore /\s+/
 """
-_NAMES_ONLY = re.compile(r"\w[\w.-]*(?:,\w[\w.-]*)*")
+_NAMES_ONLY = re.compile(r"(?:\w[\w.-]*(?:,\w[\w.-]*)*)?")
 _PLAIN_VALUE = re.compile(r"[\w./+-][\w./+:,=@-]*")
 _TOKEN_NAMES = {"NAME": "a pass", "COMMA": "','", "RPAR": "')'"}
+
+
+def pipeline_from_text(text: str, path: str) -> Pipeline:
+    steps = parse_text(text, Place(path, text))
+    return Pipeline(steps) if _NAMES_ONLY.fullmatch(text) else checked_pipeline({"passes": steps})
 
 
 def parse_text(text: str, place: Place) -> list[Step]:

@@ -12,13 +12,13 @@ can import or call anything.
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
-import pydantic
 import yaml
 
 from passmgr.manager.errors import PipelineError, did_you_mean
-from passmgr.manager.pipeline import MAX_NESTING, MAX_PIPELINE_BYTES, Pipeline, Place, Step, refuse
+from passmgr.manager.pipeline import MAX_NESTING, MAX_PIPELINE_BYTES, Pipeline, Place, Step, checked_pipeline, refuse
 from passmgr.manager.pipeline_text import parse_text
 
 MAX_YAML_NODES = 50_000
@@ -44,6 +44,9 @@ def parse_yaml(data: bytes, path: str) -> Pipeline:
     try:
         return _Reader(path, text).pipeline()
     except PipelineError:
+        if lookalike := re.search(r"(?m)^[^#\n]*?(\xa0)", text):
+            message = "YAML does not take this no-break space for a space; type it again"
+            raise refuse(message, Place(path, text, lookalike.start(1))) from None
         if "\t" not in text:
             raise
     return _parse_with_tabs(path, text)
@@ -57,12 +60,12 @@ def _parse_with_tabs(path: str, text: str) -> Pipeline:
             readings.append(_Reader(path, text.expandtabs(width)).pipeline())
         except PipelineError as error:
             errors.append(error)
-    if not readings:
-        raise errors[0]
-    if any(reading != readings[0] for reading in readings):
+    if readings and all(reading == readings[0] for reading in readings):
+        return readings[0]
+    if readings or (re.search(r"(?m)^ +\S", text) and re.search(r"(?m)^ *\t\s*\S", text)):
         message = "tabs and spaces are mixed so that the meaning depends on the width of a tab; indent with spaces"
         raise refuse(message, Place(path, text, text.index("\t")))
-    return readings[0]
+    raise errors[0]
 
 
 class _Reader:
@@ -78,8 +81,7 @@ class _Reader:
         if "version" in entries:
             # First, since a later version may have keys that this one would call mistakes.
             version = entries["version"][1]
-            document["version"] = self._value(version)
-            if document["version"] != 1:
+            if version.value != "1":
                 raise refuse("this passmgr reads only version 1 of pipelines", self._place(version))
         for name, (key, value) in entries.items():
             if name not in _KEYS:
@@ -90,7 +92,7 @@ class _Reader:
                 document[name] = [self._step(*entry) for entry in self._entries(value).values()]
         if "passes" not in document:
             raise refuse("the pipeline has no key 'passes'", self._place(root))
-        return pydantic.TypeAdapter(Pipeline).validate_python(document)
+        return checked_pipeline(document)
 
     def _compose(self) -> yaml.Node | None:
         try:

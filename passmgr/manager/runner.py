@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from passmgr.errors import Error, IRError, VerifyError
 from passmgr.ir import Function, Module, verify
-from passmgr.manager.bodies import settle
+from passmgr.manager.bodies import placed_in_input, settle
 from passmgr.manager.cache import Analyses, Cache
 from passmgr.manager.errors import AnalysisError, PassError, own_traceback
 from passmgr.manager.events import PassRun, Report
@@ -66,14 +66,13 @@ class Runner:
         self.cache = Cache(module, report, verify=checks.verify_analyses, listen=listen)
         self.unchecked = dict.fromkeys(module.definitions)
         """The functions of the input that have not yet been parsed and verified."""
-        self.verified: dict[Function, int] = {}
         self._stable: dict[tuple[Stage, Function], tuple[int, int]] = {}
         self._module_passes_changed = 0
 
     def run(self, nodes: list[Node]) -> None:
         self._run_on_module(nodes or ([Stage()] if self.checks.verify else []))
         if self.checks.verify:
-            self._verify_changed()
+            verify(self.module)
 
     def use_report(self, report: Report) -> None:
         self.report = self.cache.report = self.listener.report = report
@@ -104,7 +103,6 @@ class Runner:
         self._run_on_function(stage.nodes, turn)
         if turn.suspects and self.checks.verify and not self.checks.after_each_pass and (flaw := _flaw_in(function)):
             self._fail(turn, _Fault(turn.suspects[-1], flaw, left_invalid=True))
-        self.verified[function] = function.revision
         self.cache.forget(function)
         if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
             gc.collect(0)
@@ -146,18 +144,13 @@ class Runner:
             self._check_input()
         for function in self.module.definitions:
             settle(function)
-        before, edits = self._revisions(), self.module._edits
+        before = self._revisions()
         if self.hooks.before_pass:
             self.hooks.before_pass(run=run)
         fault = self._call(task, run)
         run.changed = self._revisions() != before
-        if not fault and run.changed and self.checks.verify:
-            if self.module._edits != edits:
-                self.verified.clear()
-            try:
-                self._verify_changed()
-            except VerifyError as flaw:
-                fault = _Fault(task, flaw, left_invalid=True)
+        if not fault and run.changed and self.checks.verify and (flaw := _flaw_in(self.module)):
+            fault = _Fault(task, flaw, left_invalid=True)
         if fault:
             self._check_input()
             error = _pass_error(fault, None)
@@ -238,7 +231,7 @@ class Runner:
         run.seconds = perf_counter() - started
         run.changed = unit.revision != revision
         flaw = _flaw_in(unit) if then_verify and run.changed else None
-        return flaw and _Fault(task, flaw, left_invalid=True)
+        return _Fault(task, flaw, left_invalid=True) if flaw else None
 
     def _fail(self, turn: _Turn, fault: _Fault) -> None:
         """Put the function back as it was before the guilty pass. Then raise or, under `keep_going`, return."""
@@ -290,16 +283,9 @@ class Runner:
     def _check_function(self, function: Function) -> None:
         function._load()
         if function in self.unchecked:
-            if self.checks.verify:
-                verify(function)
-            self.verified[function] = function.revision
+            if self.checks.verify and (flaw := _flaw_in(function)):
+                raise placed_in_input(flaw, function)
             del self.unchecked[function]
-
-    def _verify_changed(self) -> None:
-        for function in self.module.definitions:
-            if self.verified.get(function) != function.revision:
-                verify(function)
-                self.verified[function] = function.revision
 
     def _revisions(self) -> dict[Function | None, int]:
         return {None: self.module.revision, **{function: function.revision for function in self.module.functions}}

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TextIO
 from passmgr.ir import Function
 from passmgr.manager.bodies import Body, print_body
 from passmgr.manager.events import Instrument, Report
-from passmgr.manager.plan import Stage
+from passmgr.manager.plan import Stage, tasks_in
 from passmgr.manager.runner import Runner
 
 
@@ -41,6 +41,8 @@ class Worker:
         self._functions = runner.module.definitions
         self._revisions = [function.revision for function in self._functions]
         self._edits = runner.module._edits
+        self._state = self._state_of_passes()
+        self._spoiled = False
         self._messages: list[tuple[str | int, Any]] = []
         for number, instrument in enumerate(instruments):
             instrument._outbox = functools.partial(self._record, number)
@@ -49,9 +51,19 @@ class Worker:
 
     def __call__(self, indices: list[int]) -> dict[int, bytes | None] | None:
         """The pickled outcomes of these definitions; None if a pass has changed more than its own function."""
+        if self._spoiled:
+            return None
         outcomes = {index: self._attempt(index) for index in indices}
-        untouched = self._module._edits == self._edits and self._revisions == [f.revision for f in self._functions]
-        return outcomes if untouched else None
+        self._spoiled = (
+            self._module._edits != self._edits
+            or self._revisions != [function.revision for function in self._functions]
+            or self._state != self._state_of_passes()
+        )
+        return None if self._spoiled else outcomes
+
+    def _state_of_passes(self) -> str:
+        """A pass that numbers its probes, say, and forgot `parallel = False`, would count anew in each worker."""
+        return repr([(vars(task.pass_), vars(type(task.pass_))) for task in tasks_in(self._stage.nodes)])
 
     def _record(self, channel: str | int, message: Any) -> None:
         self._messages.append((channel, message))

@@ -144,6 +144,8 @@ BOMB = "passes:\n  - &a0 [look, look]\n" + "".join(f"  - &a{n + 1} [*a{n}, *a{n}
         (b"passes: [\xff]", (1, 10), "not UTF-8"),
         ("passes: [\0]", (1, 10), "not valid YAML"),
         ("passes:\n    - fixpoint:\n        passes:\n        - look\n\t- look", (5, 1), "width of a tab"),
+        ("passes:\n  - fixpoint:\n\tlimit: 4\n      passes: []", (3, 1), "width of a tab"),
+        ("version:\xa01\npasses: []", (1, 9), "no-break space"),
         pytest.param("passes: " + "[" * 100_000, (1, 108), "deeper than the limit", id="deep"),
         pytest.param(BOMB, (11, 10), "aliases expanded", id="bomb"),
         pytest.param("#" * 2_000_000, (1, 1), "larger than the limit", id="large"),

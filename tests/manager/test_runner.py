@@ -144,7 +144,7 @@ INVALID = TEXT + "define i32 @bad() {\n  %a = add i32 %b, 1\n  %b = add i32 1, 1
 @pytest.mark.parametrize("pipeline", ["", "fold-one", "raw<x>", "misbehave"])
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_bad_input_is_never_blamed_on_a_pass(pipeline, jobs):
-    with pytest.raises(passmgr.VerifyError, match="bad"):
+    with pytest.raises(passmgr.VerifyError, match=r"<string>:41:3: error: in function @bad.*\n  %a = add"):
         run(pipeline, INVALID, jobs=jobs)
     with pytest.raises(passmgr.ParseError):
         run(pipeline, INVALID.replace("add i32 1", "ad i32 1"), jobs=jobs)
