@@ -14,7 +14,12 @@ class IRError(Error):
 
 
 class VerifyError(Error):
-    """The IR breaks one of LLVM's rules."""
+    """The IR breaks one of LLVM's rules. `place` is the instruction or block at fault, where it is at hand."""
+
+    place: object = None
+
+    def __reduce__(self) -> tuple[type[VerifyError], tuple[object, ...]]:
+        return type(self), self.args  # The IR stays in its own process.
 
 
 class ParseError(Error):

@@ -1,1 +1,13 @@
-"""What this package offers through the plugin hooks."""
+"""The analyses that the core offers."""
+
+from typing import Any
+
+from passmgr.analyses.dominators import Dominators, PostDominators
+from passmgr.analyses.loops import Loops
+from passmgr.hooks import hookimpl
+from passmgr.manager.bases import FunctionAnalysis
+
+
+@hookimpl
+def passmgr_analyses() -> list[type[FunctionAnalysis[Any]]]:
+    return [Dominators, PostDominators, Loops]

@@ -48,6 +48,7 @@ class Function(Callee):
         "_postorder",
         "_source",
         "_source_revision",
+        "_verified",
         "cfg_revision",
         "revision",
     )
@@ -205,6 +206,7 @@ class Function(Callee):
         self._source = source
         self._source_revision = self.revision  # While the revision is this, the source says what the body does.
         self._loaded = False
+        self._verified: tuple[int, int] | None = None  # Its revision and the module's when it last passed.
         self._arguments: tuple[Argument, ...] = ()
         self._first: Block | None = None
         self._last: Block | None = None

@@ -1,0 +1,253 @@
+"""Turn stack slots that are only loaded and stored into SSA values (Cytron et al., 1991, pruned by liveness).
+
+The escape analysis needs this as much as `mem2reg` and `sroa` do, so it lives in the core.
+
+A slot that was never written reads as undef, not poison. So a phi of undef and one other value becomes that value only
+if the value dominates the phi and cannot be poison.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from passmgr.ir import (
+    Alloca,
+    Argument,
+    BitCast,
+    Block,
+    Call,
+    Constant,
+    ConstantAggregate,
+    ConstantExpr,
+    ConstantInt,
+    DebugRecord,
+    DominatorTree,
+    Freeze,
+    Function,
+    GetElementPtr,
+    Instruction,
+    Load,
+    Phi,
+    Poison,
+    Store,
+    Undef,
+    Value,
+)
+from passmgr.ir.instruction import POISON_FLAGS
+from passmgr.transforms.debug_info import describe_slot
+
+_TOTAL_OPCODES = frozenset({"add", "sub", "mul", "and", "or", "xor", "icmp", "zext", "sext", "trunc", "select", "phi"})
+_POISON_SEARCH = 16
+
+
+def promote_allocas(
+    function: Function, dominators: DominatorTree | None = None, slots: Iterable[Alloca] | None = None
+) -> int:
+    """Promote every slot of the entry block that can be, or only those among `slots`, and say how many were.
+
+    It repeats while promoting one slot frees another, whose address the first held. No edge is touched.
+    """
+    waiting = [each for each in function.entry.instructions if type(each) is Alloca] if slots is None else list(slots)
+    candidates: list[Alloca] = waiting
+    allowed = set(waiting)
+    promoted = 0
+    while ready := [slot for slot in candidates if not slot.is_erased and is_promotable(slot)]:
+        dominators = dominators or DominatorTree.of(function)
+        candidates = [slot for slot in _Promotion(function, dominators, ready).run() if slot in allowed]
+        promoted += len(ready)
+    return promoted
+
+
+def is_promotable(slot: Alloca) -> bool:
+    """Whether a slot is only the address of loads and stores of its own type, none volatile, and of markers."""
+    allocated = slot.details.element_type
+    for user in slot._users:
+        kind = type(user)
+        if kind is Load:
+            if user.type is not allocated or user.details.flags:
+                return False
+        elif kind is Store:
+            value = user.operands[0]
+            if value is slot or value.type is not allocated or user.details.flags:
+                return False
+        elif not _is_marker(user) and not (_is_same_address(user) and all(map(_is_marker, user._users))):
+            return False
+    return "inalloca" not in slot.details.flags
+
+
+def _is_marker(user: Instruction) -> bool:
+    return type(user) is Call and user.lifetime_pointer is not None
+
+
+def _is_same_address(user: Instruction) -> bool:
+    if isinstance(user, GetElementPtr):
+        return all(isinstance(index, ConstantInt) and not index.value for index in user.indices)
+    return isinstance(user, BitCast)
+
+
+class _Promotion:
+    """One round: all slots are renamed in a single walk over the dominator tree."""
+
+    def __init__(self, function: Function, dominators: DominatorTree, slots: Sequence[Alloca]) -> None:
+        self.function = function
+        self.dominators = dominators
+        self.slots = slots
+        self.current: dict[Value, Value] = {slot: Undef(slot.allocated_type) for slot in slots}
+        self.phis: dict[Block, list[tuple[Alloca, Phi]]] = {}
+        self.declared: dict[Value, list[DebugRecord]] = {}
+        self.freed: dict[Alloca, None] = {}
+
+    def run(self) -> list[Alloca]:
+        """Promote, and return the slots whose addresses these held."""
+        accessing = self._place_phis()
+        self._rename(accessing)
+        for slot in self.slots:
+            for user in slot.users:  # Markers, and accesses in unreachable code.
+                for marker in () if isinstance(user, Load) else user.users:
+                    marker._discard()
+                user.replace_uses(Poison(user.type))
+                user._discard()
+            for record in self.declared.get(slot, ()):
+                record.erase()
+            slot._discard()
+        self._fold_phis()
+        return list(self.freed)
+
+    def _place_phis(self) -> set[Block]:
+        accessing: set[Block] = set()
+        for slot in reversed(self.slots):
+            if slot._debug:
+                self.declared[slot] = [record for record in slot._debug if not record.is_list]
+            stores: dict[Block, Instruction] = {}
+            loads = []
+            for user in slot._users:
+                block = user.block
+                accessing.add(block)
+                if type(user) is Load:
+                    loads.append(user)
+                elif type(user) is Store and (block not in stores or user.comes_before(stores[block])):
+                    stores[block] = user
+            if not stores:
+                continue
+            exposed = [
+                load.block for load in loads if load.block not in stores or load.comes_before(stores[load.block])
+            ]
+            if not exposed or (len(stores) == 1 and self._all_below(next(iter(stores)), exposed)):
+                continue
+            joins = self.dominators.iterated_frontier(stores, _live_in(exposed, stores))
+            for version, block in enumerate(joins):
+                phi = block.prepend(Phi(slot.allocated_type, name=slot._name and f"{slot._name}.{version}"))
+                self.phis.setdefault(block, []).append((slot, phi))
+        return accessing
+
+    def _all_below(self, home: Block, blocks: list[Block]) -> bool:
+        dominates = self.dominators.dominates
+        return all(block is not home and dominates(home, block) for block in blocks)
+
+    def _rename(self, accessing: set[Block]) -> None:
+        current, phis, declared, dominators = self.current, self.phis, self.declared, self.dominators
+        undo: list[tuple[Value, Value]] = []
+        scopes: list[tuple[int, int]] = []  # Where each open subtree ends, and the length of `undo` before it.
+        for position, block in enumerate(dominators.preorder):
+            while scopes and scopes[-1][0] < position:
+                mark = scopes.pop()[1]
+                while len(undo) > mark:
+                    slot, value = undo.pop()
+                    current[slot] = value
+            mark = len(undo)
+            for slot, phi in phis.get(block, ()):
+                undo.append((slot, current[slot]))
+                current[slot] = phi
+                if slot in declared and (point := block.insertion_point):
+                    self._describe(slot, phi, point, first=True)
+            for instruction in block.instructions if block in accessing else ():
+                kind = type(instruction)
+                if kind is Load:
+                    slot = instruction.operands[0]
+                    if slot in current:
+                        instruction.replace_uses(current[slot])
+                        instruction._discard()
+                elif kind is Store:
+                    value, slot = instruction.operands
+                    if slot in current:
+                        undo.append((slot, current[slot]))
+                        current[slot] = value
+                        if type(value) is Alloca:
+                            self.freed[value] = None
+                        if slot in declared:
+                            self._describe(slot, value, instruction)
+                        instruction._discard()
+            if len(undo) > mark:
+                scopes.append((dominators.span(block)[1], mark))
+            for successor in block.successors:
+                for slot, phi in phis.get(successor, ()):
+                    phi.set_incoming(block, current[slot])
+        for block, placed in phis.items():
+            if len(placed[0][1].operands) < block.predecessor_count:
+                for source in block.predecessors:
+                    for _, phi in () if dominators.is_reachable(source) else placed:
+                        phi.set_incoming(source, Poison(phi.type))
+
+    def _describe(self, slot: Value, value: Value, before: Instruction, first: bool = False) -> None:
+        for record in self.declared[slot]:
+            describe_slot(record, self.function.module, value, before, first)
+
+    def _fold_phis(self) -> None:
+        made = {phi: None for placed in self.phis.values() for _, phi in placed}
+        pending = list(made)[::-1]
+        while pending:
+            phi = pending.pop()
+            value = None if phi.is_erased else self._only_value(phi)
+            if value is not None:
+                pending += [user for user in phi._users if isinstance(user, Phi) and user in made]
+                phi.replace_uses(value)
+                phi._discard()
+
+    def _only_value(self, phi: Phi) -> Value | None:
+        only: Value | None = None
+        blank: Value | None = None
+        for value in phi.operands:
+            if isinstance(value, Undef | Poison):
+                blank = blank if isinstance(blank, Undef) else value
+            elif value is not phi and value is not only:
+                if only is not None:
+                    return None
+                only = value
+        if only is None or blank is None:
+            return only or blank or Poison(phi.type)
+        if isinstance(only, Instruction) and (only.block is phi.block or not self.dominators.is_available(only, phi)):
+            return None
+        return only if isinstance(blank, Poison) or _is_never_poison(only) else None
+
+
+def _live_in(exposed: list[Block], defining: dict[Block, Instruction]) -> set[Block]:
+    live = set(exposed)
+    pending = list(live)
+    while pending:
+        for source in pending.pop()._preds:
+            if source not in live and source not in defining:
+                live.add(source)
+                pending.append(source)
+    return live
+
+
+def _is_never_poison(value: Value) -> bool:
+    pending, seen = [value], {value}
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Argument):
+            safe = value.attributes.has("noundef")
+        elif isinstance(value, Constant):
+            safe = not isinstance(value, Poison | ConstantExpr | ConstantAggregate)
+        elif isinstance(value, Call):
+            safe = value.return_attribute("noundef") is not None
+        elif isinstance(value, Instruction) and value.opcode in _TOTAL_OPCODES:
+            fresh = [operand for operand in value.operands[: _POISON_SEARCH + 1] if operand not in seen]
+            seen.update(fresh)
+            pending += fresh
+            safe = max(len(seen), len(value.operands)) <= _POISON_SEARCH and not value.flags & POISON_FLAGS
+        else:
+            safe = isinstance(value, Alloca | Freeze) or (isinstance(value, Load) and "noundef" in value.metadata)
+        if not safe:
+            return False
+    return True
