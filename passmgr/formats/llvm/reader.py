@@ -15,7 +15,7 @@ from passmgr.formats.llvm.bodies import Body, Source, collector_paused, shapes_o
 from passmgr.formats.llvm.constants import Constants
 from passmgr.formats.llvm.outline import NAME, Entity, Outliner
 from passmgr.formats.llvm.symbols import Symbols
-from passmgr.formats.llvm.syntax import Fault, Node
+from passmgr.formats.llvm.syntax import BLANK, Fault, Node
 from passmgr.formats.llvm.terms import canonical
 from passmgr.ir.function import Function
 from passmgr.ir.layout import DataLayout
@@ -26,12 +26,15 @@ from passmgr.ir.types import VOID, ArrayType, StructType, Type
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _MAX_ALIAS_TEXT = 10_000  # Each alias can double the text of the one before.
+# Few modules need these patterns, so they are compiled on first use.
 _INERT = r'"[^"]*"|;[^\n]*'
-_BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*(%{NAME})|{_INERT}|/\*(?s:.*?)(?:\*/|\Z)")
-_REWRITTEN = re.compile(rf"(\*|uselistorder)|{_INERT}")
-_METADATA_ID = re.compile(rf"(![0-9]+)|{_INERT}")
-_DEBUG_RECORD = re.compile(r"\n[ \t]*#dbg_")
-_C_SOURCE = re.compile(r"#\s*(?:include|define|pragma|if)|//|(?:int|void|static|typedef|struct|extern|fn|use)\b")
+_BLOCK_ADDRESS = rf"blockaddress{BLANK}\({BLANK}(@{NAME}){BLANK},{BLANK}(%{NAME})|{_INERT}|/\*(?s:.*?)(?:\*/|\Z)"
+# A body with one of these cannot be copied to the output as it is. The star is of a typed pointer or a comment.
+_REWRITTEN_MARKS = ("*", "uselistorder", "blockaddress")
+_REWRITTEN = rf"({'|'.join(map(re.escape, _REWRITTEN_MARKS))})|{_INERT}"
+_METADATA_ID = rf"(![0-9]+)|{_INERT}"
+_DEBUG_RECORD = r"\n[ \t]*#dbg_"
+_C_SOURCE = r"#\s*(?:include|define|pragma|if)|//|(?:int|void|static|typedef|struct|extern|fn|use)\b"
 
 
 def read_module(data: bytes, path: str) -> Module:
@@ -62,7 +65,7 @@ def _explained(error: ParseError, data: bytes) -> ParseError:
     """Say so if the input is no IR at all."""
     if b"\0" in data[:1024]:
         return ParseError("this is a binary file, not LLVM IR", error.path, error.line, error.column)
-    if error.message.startswith("expected a definition") and _C_SOURCE.match(error.source_line.lstrip()):
+    if error.message.startswith("expected a definition") and re.match(_C_SOURCE, error.source_line.lstrip()):
         message = "this looks like source code, not LLVM IR; compile it first, as with 'clang -S -emit-llvm'"
         return ParseError(message, error.path, error.line, error.column, error.source_line)
     return error
@@ -213,7 +216,7 @@ class _Reader:
         nodes = self.module.metadata._nodes
         for run in self.outline.metadata:
             if not nodes.keys() >= run.mentioned:
-                for found in _METADATA_ID.finditer("\n".join(run.lines)):
+                for found in re.finditer(_METADATA_ID, "\n".join(run.lines)):
                     if found[1] and canonical(found[1]) not in nodes:
                         raise self.source.error(f"use of undefined metadata '{found[1]}'", run.start + found.start())
             samples = {each.text if "@" in each.text else each.tree: each for each in run.samples}.values()
@@ -222,20 +225,20 @@ class _Reader:
     def _prepare_bodies(self) -> None:
         text, module = self.source.text, self.module
         if "llvm.dbg." in text and any(name.startswith("@llvm.dbg.") for name in module._symbols):
-            module._debug_intrinsics = not _DEBUG_RECORD.search(text)
+            module._debug_intrinsics = not re.search(_DEBUG_RECORD, text)
         if "blockaddress" in text:
             self._find_block_addresses()
-        if "*" in text or "uselistorder" in text:  # Such a body cannot be copied to the output as it is.
+        if marks := [mark for mark in _REWRITTEN_MARKS if mark in text]:
             for function in module.definitions:
                 body = function._source.text if function._source else ""
-                if ("*" in body or "uselistorder" in body) and any(_REWRITTEN.findall(body)):
+                if any(mark in body for mark in marks) and any(re.findall(_REWRITTEN, body)):
                     function._load()
                     function._source = None
 
     def _find_block_addresses(self) -> None:
         """Tell each body which of its blocks have their address taken, wherever in the module that happens."""
         wanted: dict[Function, dict[str, int]] = {}
-        for found in _BLOCK_ADDRESS.finditer(self.source.text):
+        for found in re.finditer(_BLOCK_ADDRESS, self.source.text):
             function = self.module._symbols.get(canonical(found[1])) if found[1] else None
             if isinstance(function, Function):
                 wanted.setdefault(function, {}).setdefault(canonical(found[2]), found.start(2))

@@ -106,6 +106,8 @@ class Statements(Constants):
             self.opcode = "call" if operation.rule == "call" else self.words[operation.start]
             template.cls = _CLASSES[self.opcode]
             template.type = getattr(self, "_" + operation.rule)(operation.children, operation) or VOID
+            if complaint := template.broken_rule():
+                raise Fault(complaint, operation.start)
             if template.type is VOID and template.result != ABSENT:
                 raise Fault(f"this '{self.opcode}' has no result, so it cannot have a name", node.start)
             for attachment in parts[1:]:
@@ -116,7 +118,7 @@ class Statements(Constants):
     # Operands
 
     def _operand(self, type: Type, node: Node) -> Type:
-        if node.rule in ("LOCAL", "GLOBAL", "INT"):
+        if node.rule in ("LOCAL", "GLOBAL") or (node.rule == "INT" and self.words[node.start][0] not in "us"):
             self.template.slots.append((node.start, type, self.integers.setdefault(type, {})))
         else:
             self._fixed(self.constant(type, node))

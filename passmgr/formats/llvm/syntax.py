@@ -20,15 +20,15 @@ _SHARED_TOKENS = 200  # A longer text is unlikely to be seen again.
 _DEPTH_CHANGE = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 _TIGHT_AFTER, _TIGHT_BEFORE = frozenset("([<!"), frozenset(",()]>")
 
-# What to say is missing: the first entry whose symbols could all come next.
-_EXPECTATIONS = (
-    (("DEFINE",), "a definition or a declaration"),
-    (("UNREACHABLE",), "an instruction"),
-    (("ZEROINITIALIZER",), "a value"),
-    (("PTR",), "a type"),
-    (("PREDICATE",), "a predicate"),
-    (("METADATA_ID",), "metadata"),
-)
+# What to say is missing, by the first of these terminals that could come next.
+_EXPECTATIONS = {
+    "DEFINE": "a definition or a declaration",
+    "UNREACHABLE": "an instruction",
+    "ZEROINITIALIZER": "a value",
+    "METADATA_ID": "metadata",
+    "PTR": "a type",
+    "PREDICATE": "a predicate",
+}
 _TERMINAL_NAMES = {
     "INT": "an integer",
     "STRING": "a string",
@@ -131,7 +131,7 @@ def render(words: Sequence[str], node: Node) -> str:
         if word == "}":
             tight = in_tuple.pop() or previous == "{"
         elif word[0] == "," and len(word) > 1:
-            word = ", " + word[1:].lstrip()
+            word = ", " + word[word.rindex("!") :]
         elif (word == "=" and previous[0] in '"a') or (previous == "=" and pieces[-1] == "="):
             tight = True  # "key"="value", and align=8.
         pieces.append(word if tight else " " + word)
@@ -198,7 +198,7 @@ def _run(start: str, kinds: Iterator[str], words: list[str]) -> Node:
         except KeyError:
             if row is accepting and kind == _END:
                 break
-            raise Fault(_complaint(row, words[position]), position) from None
+            raise Fault(_complaint(_possible(row, stack), words[position]), position) from None
         stack.append((row, position, len(nodes)))
         if kind not in silent:
             nodes.append(Node(kind, position, position + 1))
@@ -206,20 +206,33 @@ def _run(start: str, kinds: Iterator[str], words: list[str]) -> Node:
     return nodes[0]
 
 
-def _complaint(possible: dict[str, int], word: str) -> str:
-    if word in ('"', "c"):
-        return "this string is never closed" if word == '"' else "unexpected 'c'"
+def _possible(row: dict[str, int], stack: list[tuple[dict[str, int], int, int]]) -> set[str]:
+    """The terminals that could come next. A row of an LALR table lists more, since it serves many contexts."""
+    actions, rules = _grammar().tables.actions, _grammar().tables.rules
+    possible = set()
+    for terminal in filter(str.isupper, row):
+        rows = [*(entry[0] for entry in stack), row]
+        while (action := rows[-1].get(terminal)) is not None and action < 0:
+            rule, length = rules[~action]
+            del rows[len(rows) - length :]
+            rows.append(actions[rows[-1][rule]])
+        if action is not None:
+            possible.add(terminal)
+    return possible
+
+
+def _complaint(terminals: set[str], word: str) -> str:
+    if word == '"':
+        return "this string is never closed"
     if word.startswith("/*"):
         return "this comment is never closed"
     found = repr(word if len(word) <= 40 else word[:40] + "...") if word else "the end of the input"
-    terminals = [symbol for symbol in possible if symbol.isupper() and symbol != _END]
     if len(terminals) <= 4:
         spellings = {name: f"'{text}'" for text, name in _grammar().tables.literals.items()}
         named = [_TERMINAL_NAMES.get(name) or (name in _grammar().silent and spellings[name]) for name in terminals]
         if named and all(named):
             return f"expected {' or '.join(sorted(map(str, named)))}, found {found}"
-    shifted = {symbol for symbol, action in possible.items() if action >= 0}
-    for symbols, wanted in _EXPECTATIONS:
-        if shifted.issuperset(symbols):
+    for terminal, wanted in _EXPECTATIONS.items():
+        if terminal in terminals:
             return f"expected {wanted}, found {found}"
     return f"unexpected {found}" if word else "unexpected end of the input"

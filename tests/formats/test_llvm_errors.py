@@ -1,0 +1,160 @@
+"""Bad input gets an error that points at the mistake. In each case here, `‸` marks the place."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from passmgr import ParseError
+from passmgr.formats.limits import MAX_NESTING
+from passmgr.formats.llvm import reader
+
+MANY_NODES = "".join(f"!{number} = !{{!0}}\n" for number in range(20))
+
+TOP_LEVEL = [
+    ("@g = global i32 0\n‸@g = global i8 0", "'@g' is already defined"),
+    ('define void @f() {\nret void\n}\ndefine void ‸@"f"() {\nret void\n}', "'@f' is already defined"),
+    ("@3 = global i8 0\n‸@1 = global i8 0", "the next number is '@4'"),
+    ("@g = global ‸%T zeroinitializer", "undefined type '%T'"),
+    ("@g = global ptr ‸@h", "undefined global '@h'"),
+    ("@g = global i8 0, comdat(‸$c)", "undefined comdat '$c'"),
+    ("@g = global i8 0, align ‸3", "power of two"),
+    ("@g = global ptr ‸0", "an integer cannot have type ptr"),
+    ("@g = global float ‸0.1", "the nearest is 0x3FB99999A0000000"),
+    ("@g = global [2 x i8] ‸[i8 1]", "has 2 elements, but this constant has 1"),
+    ("@g = global { i8 } { ‸i16 1 }", "has type i16, but i8 is expected"),
+    ("@g = global [70 x i8] ‸[" + "i8 1, " * 69 + "i16 1]", "cannot have type [70 x i8]"),
+    ('@g = global [2 x i8] ‸c"abc"', "has type [3 x i8]"),
+    ("@g = global ‸i0 0", "1 to 8388608 bits"),
+    ("@g = global i32‸", "expected a value, found the end of the input"),
+    ('source_filename = ‸"a', "never closed"),
+    ("‸/* open", "never closed"),
+    ("%T = type {}\n‸%T = type opaque", "'%T' is already defined"),
+    ("‸%T = type { [1 x %U] }\n%U = type { %T }", "contains itself"),
+    ("!named = !{‸!4}", "undefined metadata '!4'"),
+    (MANY_NODES + "!20 = !{‸!21}\n", "undefined metadata '!21'"),
+    (MANY_NODES + "‸!7 = !{}\n", "'!7' is already defined"),
+    (MANY_NODES + "!20 = !{!1 ‸!2}\n", "expected ',' or '}'"),
+    (MANY_NODES + "!20 = !{ptr ‸@gone}\n", "undefined global '@gone'"),
+    ("define void @f() !dbg ‸!3 {\nret void\n}", "undefined metadata '!3'"),
+    ("define void @f(i8 %a, i8 ‸%a) {\nret void\n}", "two parameters are named '%a'"),
+    ("declare void @f(i8 ‸noundeff)", "'noundeff'"),
+    ("define void @f() {\n  ret void‸", "end of the input"),
+    ("define void @f() {\n‸}", "at least one block"),
+    ("@a = global ptr blockaddress(@f, ‸%b)\ndefine void @f() {\nret void\n}", "@f has no block '%b'"),
+    ("‸#include <stdio.h>\nint main() {}", "looks like source code"),
+    ("/* A program. */\n‸int main() {}", "looks like source code"),
+]
+
+IN_BODY = [
+    ("%y = add i32 %x, ‸%z", "undefined value '%z'"),
+    ("%y = add i64 ‸%x, 1", "'%x' has type i32, but i64 is expected"),
+    ("%y = add i32 %z, 1\n‸%z = add i8 1, 1", "used earlier as i32"),
+    ("‸%x = add i32 1, 1", "'%x' is already defined"),
+    ("%5 = add i32 1, 1\n‸%2 = add i32 1, 1", "the next number is '%6'"),
+    ("%y = ‸ad i32 %x, 1", "expected an instruction, found 'ad'"),
+    ("%y = ‸fadd i32 %x, 1", "'fadd' does not work on i32"),
+    ("%y = ‸zext i32 %x to i8", "cannot turn i32 into i8"),
+    ("%y = ‸load i8, i32 %x", "not a pointer"),
+    ("‸br i32 %x, label %a, label %a\na:", "must have type i1"),
+    ("%y = add ‸exact i32 %x, 1", "'add' cannot be 'exact'"),
+    ("%y = icmp ‸oeq i32 %x, 1", "not a predicate of 'icmp'"),
+    ("‸%y = store i32 1, ptr null", "has no result"),
+    ("%y = ‸load atomic i32, ptr null", "takes one atomic ordering"),
+    ("%y = load i32, ptr null, !tbaa ‸!1", "undefined metadata '!1'"),
+    ("%y = alloca ‸%T", "undefined type '%T'"),
+    ("%y = extractvalue { i8 } undef, ‸1", "has no member 1"),
+    (
+        "%y = getelementptr { i8 }, ptr null, i32 0, i32 0\n%z = getelementptr { i8 }, ptr null, i32 0, ‸i32 1",
+        "an i32 constant below 1",
+    ),
+    ("call void ‸@nowhere()", "undefined global '@nowhere'"),
+    ("call void (i8) @f(‸i32 1)", "has type i32, but i8 is expected"),
+    ("br label ‸%nowhere", "undefined block '%nowhere'"),
+    ("br label ‸%x", "has type i32, but label is expected"),
+    ("%y = add i32 1, 1\n‸next:", "does not end in a terminator"),
+    ("‸ret i32 1", "the function returns void"),
+    ("switch i32 %x, label %a [ i32 1, label %a i32 ‸1, label %a ]\na:", "a different integer"),
+    ("br label %a\na:\n%p = phi i32 [ 1, %0 ], [ 2, ‸%0 ]", "a different value for this block"),
+    ("‸#dbg_value(i32 %x)", "no debug record"),
+]
+
+
+@pytest.mark.parametrize(
+    ("marked", "message"),
+    TOP_LEVEL + [(f"\ndefine void @f(i32 %x) {{\n{lines}\nret void\n}}\n", message) for lines, message in IN_BODY],
+    ids=[message for _, message in TOP_LEVEL + IN_BODY],
+)
+def test_a_mistake_is_located(rewritten, marked, message):
+    before = marked.partition("‸")[0].split("\n")
+    with pytest.raises(ParseError, match=re.escape(message)) as caught:
+        rewritten(marked.replace("‸", ""))
+    assert str(caught.value).startswith(f"in.ll:{len(before)}:{len(before[-1]) + 1}: error: ")
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"\x7fELF\x02\x01\x01\0\0\0", "binary file"),
+        (b"BC\xc0\xde\x35\x14\0\0", "bitcode"),
+        ("@g = global i8 0".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_a_file_that_is_not_text_is_named_for_what_it_is(rewritten, data, message):
+    with pytest.raises(ParseError, match=message):
+        rewritten(data)
+
+
+NESTED = {
+    "type": lambda depth: "@g = external global " + "[1 x " * depth + "i8" + "]" * depth,
+    "metadata": lambda depth: "!0 = " + "!{" * depth + "}" * depth,
+    "constant": lambda depth: (
+        "define ptr @f() {\nret " + "ptr getelementptr (i8, " * depth + "ptr @f" + ", i8 1)" * depth + "\n}"
+    ),
+}
+
+
+@pytest.mark.parametrize("nested", NESTED.values(), ids=NESTED)
+def test_nesting_works_up_to_the_limit_and_is_refused_past_it(rewritten, nested):
+    assert rewritten(nested(MAX_NESTING)).split() == nested(MAX_NESTING).split()
+    for depth in (MAX_NESTING + 1, 20_000):
+        with pytest.raises(ParseError, match=f"nested more than {MAX_NESTING} deep"):
+            rewritten(nested(depth))
+
+
+def test_long_chains_are_not_nesting(rewritten):
+    types = "".join(f"%t{n} = type {{ %t{n + 1} }}\n" for n in range(3000)) + "%t3000 = type {}\n"
+    assert rewritten(types + "@g = global i8" + "*" * 3000 + " null") == types + "@g = global ptr null\n"
+
+
+def test_aliases_of_types_cannot_blow_up(rewritten):
+    doubling = "".join(f"%a{n + 1} = type [1 x {{ %a{n}, %a{n} }}]\n" for n in range(60))
+    with pytest.raises(ParseError, match="too large for an alias"):
+        rewritten("%a0 = type i8\n" + doubling)
+
+
+def test_input_past_the_size_limit_is_refused(rewritten, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_INPUT_BYTES", 1 << 20)
+    assert rewritten(" " * (1 << 20)) == ""
+    with pytest.raises(ParseError, match="larger than 1 MiB"):
+        rewritten(" " * (1 << 20) + " ")
+
+
+def test_mutated_text_gives_a_module_or_a_located_error(rewritten):
+    text = (Path(__file__).parent / "tour.ll").read_text()
+    tokens = list(re.finditer(r"[-\w$.%@!#]+|\S", text))
+    odd = ["", "\n", '"', ";", "*", "}", "/*", "\0", '%""', "9" * 30, "void", "label"]
+    accepted = 0
+    for seed in range(150):
+        choose = random.Random(seed).choice
+        token = choose(tokens)
+        mutated = text[: token.start()] + choose([choose(odd), choose(tokens)[0]]) + text[token.end() :]
+        try:
+            written = rewritten(mutated)
+        except ParseError as error:
+            assert error.source_line == mutated.split("\n")[error.line - 1]
+        else:
+            assert rewritten(written) == written
+            accepted += 1
+    assert 0 < accepted < 50
