@@ -82,6 +82,6 @@ def own_traceback(error: BaseException) -> str:
     import traceback
 
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+    while frames and frames.tb_frame.f_globals.get("__package__") in (__package__, "pluggy"):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames))

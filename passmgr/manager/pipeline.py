@@ -1,7 +1,7 @@
 """The one model of a pipeline, which text and YAML both build.
 
-Its classes are dataclasses that pydantic validates, in `checked_pipeline`. They are not `BaseModel`s, so that a mere list
-of names, which has nothing to validate, need not wait for pydantic to be imported.
+Its classes are dataclasses that pydantic validates, in `checked_pipeline`. They are not `BaseModel`s, so that a mere
+list of names, which has nothing to validate, need not wait for pydantic to be imported.
 """
 
 from __future__ import annotations

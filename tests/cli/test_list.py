@@ -17,7 +17,7 @@ def listing(capsys, *words):
 
 def test_each_entry_has_its_plugin_options_and_requirements(capsys):
     text = listing(capsys)
-    assert "  dce (function, from passmgr)\n" in text
+    assert "  domtree (function, from passmgr)\n" in text
     assert f"  total-size (module, from {samples.__file__})\n      requires size\n" in text
     assert "      Does nothing, in several ways.\n      option threshold: integer = 6  The most to do\n" in text
     assert "      option unit: instructions|blocks = instructions\n" in text
