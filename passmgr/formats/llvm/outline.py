@@ -158,7 +158,7 @@ class Outliner:
         lines = found[0].split("\n")[:-1]
         bare = '"'.join(found[0].split('"')[::2])
         shapes = bare.translate(_ZEROS).split("\n")[:-1]
-        if len(lines) < _FEW_LINES or len(shapes) != len(lines) or ";" in bare or "*" in bare:
+        if len(lines) < _FEW_LINES or len(shapes) != len(lines) or any(mark in bare for mark in ";*\t"):
             return None
         chosen = set(dict(zip(reversed(shapes), range(len(lines) - 1, -1, -1), strict=True)).values())
         if "@" in bare or "%" in bare:
