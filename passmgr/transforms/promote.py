@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from passmgr.ir import (
+    AddrSpaceCast,
     Alloca,
     Argument,
     BitCast,
@@ -76,13 +77,24 @@ def is_promotable(slot: Alloca) -> bool:
 
 
 def _is_marker(user: Instruction) -> bool:
-    return type(user) is Call and user.lifetime_pointer is not None
+    """A lifetime marker, or an `assume`, which can name a pointer only in a bundle."""
+    return type(user) is Call and (user.lifetime_pointer is not None or user.intrinsic == "assume")
+
+
+def _drop_markers(address: Instruction) -> None:
+    for user in address.users:
+        if isinstance(user, Call) and user.intrinsic == "assume":
+            kept = [('"ignore"' if address in values else f'"{tag}"', len(values)) for tag, values in user.bundles]
+            user.set_details(user.details._replace(bundles=tuple(kept)))
+            user.replace_operand(address, Poison(address.type))
+        elif isinstance(user, Call):
+            user._discard()
 
 
 def _is_same_address(user: Instruction) -> bool:
     if isinstance(user, GetElementPtr):
         return all(isinstance(index, ConstantInt) and not index.value for index in user.indices)
-    return isinstance(user, BitCast)
+    return isinstance(user, BitCast | AddrSpaceCast)
 
 
 class _Promotion:
@@ -102,9 +114,10 @@ class _Promotion:
         accessing = self._place_phis()
         self._rename(accessing)
         for slot in self.slots:
-            for user in slot.users:  # Markers, and accesses in unreachable code.
-                for marker in () if isinstance(user, Load) else user.users:
-                    marker._discard()
+            _drop_markers(slot)
+            for user in slot.users:  # Casts for markers, and accesses in unreachable code.
+                if not isinstance(user, Load):
+                    _drop_markers(user)
                 user.replace_uses(Poison(user.type))
                 user._discard()
             for record in self.declared.get(slot, ()):

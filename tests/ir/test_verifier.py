@@ -1,0 +1,87 @@
+import pytest
+
+import passmgr
+from passmgr.ir import I32, I64, Add, Br, Builder, ConstantInt, Phi, verify
+from passmgr.testing import assert_llvm_accepts
+
+PRELUDE = """
+declare i32 @g()
+declare i32 @personality(...)
+declare void @llvm.lifetime.start.p0(ptr)
+"""
+INVOKE = """
+  %v = invoke i32 @g() to label %ok unwind label %pad
+ok:
+  ret i32 %v
+pad:
+  %e = landingpad { ptr, i32 } cleanup
+  ret i32 0
+"""
+JOIN = """
+entry:
+  %slot = alloca i32
+  br i1 %c, label %a, label %b
+a:
+  %v = add i32 1, 2
+  br label %b
+b:
+  %p = phi i32 [ 0, %entry ], [ %v, %a ]
+  %q = phi ptr [ %slot, %entry ], [ %slot, %a ]
+  call void @llvm.lifetime.start.p0(ptr %slot)
+  ret i32 %p
+"""
+
+
+def module_of(body):
+    return f"{PRELUDE}\ndefine i32 @f(i1 %c) personality ptr @personality {{{body}}}"
+
+
+@pytest.mark.parametrize(
+    ("body", "old", "new", "message"),
+    [
+        (JOIN, "ret i32 %p", "ret i32 %v", "%v does not dominate this use"),
+        (JOIN, "[ 0, %entry ]", "[ %v, %entry ]", "does not dominate the edge from %entry"),
+        (JOIN, "[ 0, %entry ], ", "", "%entry"),
+        (JOIN, "add i32 1, 2", "add i32 %v, 2", "does not dominate"),
+        (JOIN, "(ptr %slot)", "(ptr %q)", "lifetime marker takes an alloca or poison"),
+        (JOIN, "  %q =", "  %w = add i32 1, 1\n  %q =", "phis must come first"),
+        (JOIN, "add i32 1, 2", "zext i64 1 to i32", "cannot turn i64 into i32"),
+        (JOIN, "  ret i32 %p", "  br label %entry", "entry block cannot have a predecessor"),
+        (INVOKE, "ret i32 0", "ret i32 %v", "only on its normal edge"),
+        (INVOKE, "  ret i32 %v", "  br label %pad", "only an edge that unwinds"),
+        (INVOKE, "%e = landingpad { ptr, i32 } cleanup", "", "must unwind to a landingpad"),
+        (INVOKE, "  %e =", "  %w = add i32 1, 1\n  %e =", "landingpad|pad must be the first"),
+    ],
+)
+def test_it_refuses_what_llvm_refuses(body, old, new, message):
+    verify(passmgr.parse(module_of(body)))
+    broken = module_of(body.replace(old, new))
+    with pytest.raises(passmgr.Error, match=message):
+        verify(passmgr.parse(broken))
+    with pytest.raises(AssertionError):
+        assert_llvm_accepts(broken)
+
+
+def test_unreachable_code_may_use_itself():
+    text = module_of("\n  ret i32 0\ndead:\n  %n = add i32 %n, 1\n  br label %dead\n")
+    verify(passmgr.parse(text))
+    assert_llvm_accepts(text)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda f: f.entry.terminator.erase(), "must end in a terminator"),
+        (lambda f: Builder.at_end(f.blocks[1]).insert(Br(f.blocks[2])), "must be the last"),
+        (lambda f: f.blocks[2].prepend(Phi(I32)), "no entry for the predecessor %entry"),
+        (lambda f: f.blocks[2].terminator.set_operand(0, ConstantInt(I64, 0)), "returns i64"),
+        (lambda f: f.blocks[2].terminator.set_operand(0, Add(*[ConstantInt(I32, 0)] * 2)), "never inserted"),
+        (lambda f: f.blocks[2].terminator.set_operand(0, f.copy().blocks[2].phis[0]), "another function"),
+    ],
+)
+def test_it_finds_a_bad_edit_and_names_the_function(edit, message):
+    function = passmgr.parse(module_of(JOIN)).function("f")
+    verify(function)
+    edit(function)
+    with pytest.raises(passmgr.VerifyError, match=f"in function @f, block %.*{message}"):
+        verify(function)
