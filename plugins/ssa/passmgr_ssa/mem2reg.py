@@ -10,9 +10,9 @@ Nothing else can see a slot whose address is used only by its own loads and stor
 from __future__ import annotations
 
 from passmgr import Analyses, FunctionPass
-from passmgr.analyses.dominators import Dominators
+from passmgr.analyses import Dominators
 from passmgr.ir import Alloca, Function
-from passmgr.transforms.promote import promote_allocas
+from passmgr.transforms import promote_allocas
 
 
 class Mem2Reg(FunctionPass):
