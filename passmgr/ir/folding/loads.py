@@ -1,0 +1,98 @@
+"""Reading a value of any type out of the bytes of a constant."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+
+from passmgr.ir.constants import Constant, ConstantFloat, ConstantInt, Null, Poison, Undef, ZeroInitializer, zero
+from passmgr.ir.folding.floats import bits_of_float, float_of_bits
+from passmgr.ir.folding.pointers import strip_offsets
+from passmgr.ir.folding.shapes import MAX_ELEMENTS, aggregate_of, element_of
+from passmgr.ir.globals import GlobalVariable
+from passmgr.ir.layout import DataLayout
+from passmgr.ir.types import PTR, ArrayType, FloatType, IntType, StructType, Type, VectorType
+from passmgr.ir.values import Value
+
+_MAX_BYTES = 256
+
+
+def fold_load(type: Type, pointer: Value, layout: DataLayout, offset: int = 0) -> Constant | None:
+    """What a load that is not volatile reads `offset` bytes past `pointer`, if that lies in a constant global."""
+    base, start = strip_offsets(pointer, layout)
+    contents = base.constant_value if isinstance(base, GlobalVariable) else None
+    return None if contents is None else read_constant(contents, start + offset, type, layout)
+
+
+def read_constant(constant: Constant, offset: int, type: Type, layout: DataLayout) -> Constant | None:
+    """What a load of `type` reads at `offset` in memory that holds `constant`. It must lie wholly inside."""
+    size, whole = layout.store_size(type), layout.store_size(constant.type)
+    if not size or whole is None or not 0 <= offset <= whole - size:
+        return None
+    constant, offset = _innermost(constant, offset, size, type, layout)
+    if constant.type is type:
+        return constant
+    if isinstance(constant, Undef | Poison):
+        return constant.__class__(type)
+    if isinstance(constant, ZeroInitializer) and _has_whole_bytes(constant.type, layout):
+        return zero(type) if isinstance(type.scalar, IntType | FloatType) or type is PTR else None
+    if size > _MAX_BYTES or not _has_whole_bytes(type, layout):
+        return None
+    if isinstance(type, VectorType):
+        step = _stride(type, layout)
+        if not step or type.count > MAX_ELEMENTS:
+            return None
+        read = (read_constant(constant, offset + step * index, type.element, layout) for index in range(type.count))
+        lanes = [lane for lane in read if lane is not None]
+        return aggregate_of(type, lanes) if len(lanes) == type.count else None
+    data = [_byte_at(constant, offset + index, layout) for index in range(size)]
+    if min(data) < 0:
+        return None
+    bits = int.from_bytes(bytes(data), "big" if layout.big_endian else "little")
+    if isinstance(type, IntType):
+        return ConstantInt(type, bits)
+    return Null() if type is PTR and not bits else float_of_bits(type, bits)
+
+
+def _innermost(
+    constant: Constant, offset: int, size: int, wanted: Type | None, layout: DataLayout
+) -> tuple[Constant, int]:
+    """The smallest part of a constant that holds all of some bytes, or the first that has the wanted type."""
+    while constant.type is not wanted:
+        shape = constant.type
+        if isinstance(shape, StructType) and shape.fields:
+            starts = layout.field_offsets(shape)
+            index = bisect_right(starts, offset) - 1
+            start = starts[index]
+        elif isinstance(shape, ArrayType | VectorType) and (step := _stride(shape, layout)):
+            index = offset // step
+            start = index * step
+        else:
+            break
+        part = element_of(constant, index)
+        if part is None or offset - start + size > (layout.store_size(part.type) or 0):
+            break
+        constant, offset = part, offset - start
+    return constant, offset
+
+
+def _stride(shape: ArrayType | VectorType, layout: DataLayout) -> int:
+    """The bytes from one element to the next; 0 for a vector whose lanes are packed more tightly than in an array."""
+    step = layout.alloc_size(shape.element) or 0
+    return step if isinstance(shape, ArrayType) or layout.bit_size(shape.element) == 8 * step else 0
+
+
+def _has_whole_bytes(shape: Type, layout: DataLayout) -> bool:
+    return not (layout.bit_size(shape) or 1) % 8
+
+
+def _byte_at(constant: Constant, offset: int, layout: DataLayout) -> int:
+    """One byte, or -1 if it is not known, as in an address or in padding."""
+    part, offset = _innermost(constant, offset, 1, None, layout)
+    if isinstance(part, Undef | Poison) or part is Null():
+        return 0
+    bits = part.value if isinstance(part, ConstantInt) else bits_of_float(part) if type(part) is ConstantFloat else None
+    if bits is None or not _has_whole_bytes(part.type, layout):
+        return -1
+    if layout.big_endian:
+        offset = (layout.store_size(part.type) or 0) - 1 - offset
+    return bits >> (8 * offset) & 0xFF

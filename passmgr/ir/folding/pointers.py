@@ -1,0 +1,105 @@
+"""Addresses: constant offsets, `getelementptr`, and comparisons between objects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from passmgr.ir.calls import Call
+from passmgr.ir.constants import Constant, ConstantExpr, ConstantInt, Null, Poison, Undef
+from passmgr.ir.folding.shapes import integer_in
+from passmgr.ir.function import Function
+from passmgr.ir.globals import GlobalVariable
+from passmgr.ir.layout import DataLayout
+from passmgr.ir.memory import Alloca, GetElementPtr
+from passmgr.ir.types import I8, PTR, IntType, PointerType
+from passmgr.ir.values import Value
+
+_MAX_STEPS = 6  # A chain of offsets is followed no further; in unreachable code it can be a cycle.
+_MAX_USERS = 32
+
+
+def strip_offsets(pointer: Value, layout: DataLayout) -> tuple[Value, int]:
+    """The pointer that constant offsets were added to, and their sum, wrapped to the index width."""
+    total = 0
+    for _ in range(_MAX_STEPS):
+        if not (
+            type(pointer) is GetElementPtr or (type(pointer) is ConstantExpr and pointer.opcode == "getelementptr")
+        ):
+            break
+        offset = layout.gep_offset(pointer)
+        if offset is None or offset.scaled:
+            break
+        pointer, total = pointer.operands[0], total + offset.constant
+    return pointer, total and total % (1 << layout.index_bits(pointer.type))
+
+
+def simplify_gep(gep: GetElementPtr, operands: Sequence[Value], layout: DataLayout | None) -> Value | None:
+    base, indices = operands[0], operands[1:]
+    if any(type(operand) is Poison for operand in operands):
+        return Poison(gep.type)
+    if base.type is gep.type and all(integer_in(index) == 0 for index in indices):
+        return base
+    if layout is None or not isinstance(base, Constant) or type(gep.type) is not PointerType:
+        return None
+    numbers = [index for index in indices if isinstance(index, ConstantInt)]
+    if len(numbers) != len(indices):
+        return None
+    root, offset = strip_offsets(ConstantExpr(gep.type, "getelementptr", (base, *numbers), (), gep.source_type), layout)
+    if not isinstance(root, GlobalVariable) or root.has_keyword("thread_local"):
+        return None
+    if not offset:
+        return root
+    # One spelling for each address. It is `inbounds` by the size of the global, whatever the instruction promised.
+    inside = offset <= _sure_size(root, layout)
+    index = ConstantInt(IntType(layout.index_bits(gep.type)), offset)
+    return ConstantExpr(gep.type, "getelementptr", (root, index), ("inbounds",) * inside, I8)
+
+
+def are_equal_pointers(lhs: Value, rhs: Value, layout: DataLayout) -> bool | None:
+    """Whether two pointers have the same address, judged by the objects that they point into."""
+    (left, left_offset), (right, right_offset) = strip_offsets(lhs, layout), strip_offsets(rhs, layout)
+    if left is right:
+        return None if type(left) is Undef else left_offset == right_offset
+    if lhs.type is not PTR:
+        return None
+    if type(right) is Null and not right_offset:
+        return False if is_object(left) and (not left_offset or left_offset < _sure_size(left, layout)) else None
+    # One past the end of an object can be the start of another.
+    if not (left_offset < _sure_size(left, layout) and right_offset < _sure_size(right, layout)):
+        return None
+    if type(left) is Alloca and type(right) is Alloca:
+        return False if _is_always_live(left) and _is_always_live(right) else None
+    return False if _has_own_address(left) and _has_own_address(right) else None
+
+
+def is_object(pointer: Value) -> bool:
+    """Whether it is the address of a stack slot or a global that surely exists, and so is not null."""
+    if pointer.type is not PTR:
+        return False
+    if isinstance(pointer, GlobalVariable) and "!absolute_symbol" in pointer._definition:
+        return False
+    return type(pointer) is Alloca or (
+        isinstance(pointer, GlobalVariable | Function) and pointer.linkage != "extern_weak"
+    )
+
+
+def _sure_size(pointer: Value, layout: DataLayout) -> int:
+    if type(pointer) is Alloca:
+        return (layout.alloc_size(pointer.allocated_type) or 0) * (pointer.count or 0)
+    if not isinstance(pointer, GlobalVariable | Function) or pointer.is_interposable:
+        return 0
+    return layout.alloc_size(pointer.value_type) or 0 if isinstance(pointer, GlobalVariable) else 1
+
+
+def _has_own_address(pointer: Value) -> bool:
+    """An `unnamed_addr` global may be merged with another, and two declarations may name one thing."""
+    if isinstance(pointer, GlobalVariable | Function):
+        return not pointer.has_keyword("unnamed_addr") and not pointer.is_declaration
+    return True
+
+
+def _is_always_live(slot: Alloca) -> bool:
+    """Slots that are not live at once may share an address."""
+    if slot.is_erased or not slot.is_static or slot.user_count > _MAX_USERS:
+        return False
+    return not any(isinstance(user, Call) and user.lifetime_pointer is slot for user in slot.users)
