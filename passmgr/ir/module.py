@@ -185,6 +185,14 @@ class Module:
         self._symbols[item._text] = item
         self.revision += 1
 
+    def _take_over(self, other: Module) -> None:
+        """Have the contents of another module, which is of no use afterwards."""
+        kept = {"path": self.path, "revision": self.revision, "_edits": self._edits}
+        vars(self).update(vars(other), _format_data=self._format_data | other._format_data, **kept)
+        for item in self._symbols.values():
+            item.module = self
+        self._changed()
+
     def _changed(self) -> None:
         self.revision += 1
         self._edits += 1

@@ -1,0 +1,33 @@
+"""LLVM's own passes, run by its `opt` in the middle of a pipeline: `llvm<instcombine,licm>`."""
+
+from __future__ import annotations
+
+from passmgr.ir import Module
+from passmgr.manager.bases import ModulePass
+from passmgr.manager.cache import Analyses
+from passmgr.manager.options import Options as BaseOptions
+from passmgr.manager.options import option
+
+
+class LLVMPasses(ModulePass):
+    """Run a pipeline of LLVM's own passes, through the opt that PASSMGR_OPT names or the newest on the PATH.
+
+    The module stays the same object, but all of its functions and globals are new ones.
+    """
+
+    name = "llvm"
+    raw_option = "passes"
+
+    class Options(BaseOptions):
+        passes: str = option("verify", "What opt takes after -passes=", min_length=1)
+
+    def run(self, module: Module, analyses: Analyses) -> None:
+        from passmgr.formats.llvm import LLVMFormat
+        from passmgr.formats.llvm.bodies import shapes_of
+        from passmgr.formats.llvm.opt_tool import run_opt
+
+        text, passes = LLVMFormat(), self.options.passes
+        output = run_opt(["-S", f"-passes={passes}"], text.write(module), purpose=f"run llvm<{passes}>")
+        result = text.read(output, f"<output of llvm<{passes}>>")
+        shapes_of(result).context.module = module  # Bodies are parsed later, and must find their globals here.
+        module._take_over(result)
