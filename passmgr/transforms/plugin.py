@@ -1,1 +1,19 @@
-"""What this package offers through the plugin hooks."""
+"""The passes that the core offers."""
+
+from passmgr.hooks import hookimpl
+from passmgr.manager.bases import Pass
+from passmgr.manager.stages import Offer
+from passmgr.transforms.dce import DCE
+from passmgr.transforms.llvm_passes import LLVMPasses
+from passmgr.transforms.simplifycfg import SimplifyCFG
+from passmgr.transforms.verify import Verify
+
+
+@hookimpl
+def passmgr_passes() -> list[type[Pass]]:
+    return [DCE, LLVMPasses, SimplifyCFG, Verify]
+
+
+@hookimpl
+def passmgr_default_passes() -> list[Offer]:
+    return [Offer("optimize", "simplifycfg", order=10), Offer("cleanup", "dce,simplifycfg")]

@@ -1,1 +1,21 @@
 """What this plugin offers to passmgr."""
+
+from passmgr import Offer, hookimpl
+from passmgr_jumpthread import EdgeRanges, JumpThreading
+
+PASSMGR_API = 1
+
+
+@hookimpl
+def passmgr_passes() -> list[type[JumpThreading]]:
+    return [JumpThreading]
+
+
+@hookimpl
+def passmgr_analyses() -> list[type[EdgeRanges]]:
+    return [EdgeRanges]
+
+
+@hookimpl
+def passmgr_default_passes() -> list[Offer]:
+    return [Offer("optimize", "jump-threading", order=60)]

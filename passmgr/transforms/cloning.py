@@ -1,0 +1,91 @@
+"""Gives some of a block's predecessors a copy of it, and leaves the function valid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from passmgr.errors import IRError
+from passmgr.ir import TOKEN, Block, Br, CallBase, Instruction, MetadataValue, Module, Phi, Value
+from passmgr.transforms.ssa_repair import repair_ssa
+
+
+def cloning_obstacle(block: Block) -> str | None:
+    """Why a block cannot be cloned, or None if it can."""
+    if block.is_pad or block.terminator.opcode not in ("br", "switch", "ret", "unreachable"):
+        return "it is a pad" if block.is_pad else f"it ends in {block.terminator.opcode}"
+    for instruction in block.instructions:
+        if isinstance(instruction, CallBase):
+            for attribute in ("convergent", "noduplicate", "returns_twice"):
+                if instruction.has_attribute(attribute):
+                    return f"it holds a {attribute} call"
+            if instruction.type is TOKEN and any(user.block is not block for user in instruction.users):
+                return "it defines a token that another block uses"
+    return None
+
+
+def clone_block(block: Block, sources: Iterable[Block], target: Block | None = None, name: str | None = None) -> Block:
+    """Send the edges from `sources` to a new copy of `block`. Given a `target`, the copy ends in a jump there.
+
+    The copy has phis for its own predecessors, even if there is only one. Phis of successors, uses further on, lifetime
+    markers, noalias scopes and debug records are all put right.
+    """
+    sources = list(dict.fromkeys(sources))
+    obstacle = cloning_obstacle(block)
+    if obstacle is None and not all(block.edges_from(source) and source.can_split_edge(block) for source in sources):
+        obstacle = "one of the edges is missing, or cannot be redirected"
+    if obstacle is None and target is not None and target not in block.successors:
+        obstacle = "the target is not one of its successors"
+    if obstacle is not None:
+        raise IRError(f"cannot clone {block!r}: {obstacle}")
+    copy = block.function.add_block(name or block.name, before=block)
+    originals = block.instructions
+    twins: dict[Value, Value] = {}
+    for old in originals:
+        new: Instruction
+        if isinstance(old, Phi):  # Its inputs are the values of the last time round, so they are not looked up.
+            new = Phi(old.type, [(old.value_from(source), source) for source in sources], old.name)
+        elif old.is_terminator and target is not None:
+            new = Br(target)
+            for kind in ("dbg", "llvm.loop"):
+                new.set_metadata(kind, old.get_metadata(kind))
+        else:
+            new = old.clone(twins)
+        twins[old] = copy.append(new)
+        for record in old.debug_records:
+            record.clone(twins).insert_before(new)
+    _renew_scopes(copy.instructions, block.function.module)
+    for successor in copy.successors:
+        for phi in successor.phis:
+            value = phi.value_from(block)
+            phi.set_incoming(copy, twins.get(value, value))
+    for source in sources:
+        source.terminator.set_targets([copy if old is block else old for old in source.terminator.targets])
+        block._forget(source)
+    for old in originals[:-1]:
+        repair_ssa(old, {copy: twins[old]})
+    return copy
+
+
+def _renew_scopes(instructions: Sequence[Instruction], module: Module) -> None:
+    """A scope holds for one execution of its declaration, so a copy of the declaration needs a scope of its own."""
+    metadata = module.metadata
+    fresh: dict[str, str] = {}
+
+    def renewed(scopes: str) -> str:
+        old = metadata.operands(scopes)
+        return metadata.add(f"!{{{', '.join(fresh.get(s, s) for s in old)}}}") if fresh.keys() & old else scopes
+
+    for call in instructions:
+        if isinstance(call, CallBase) and call.intrinsic == "experimental.noalias.scope.decl":
+            declared = call.arguments[0]
+            if isinstance(declared, MetadataValue):
+                for scope in metadata.operands(declared.text):
+                    if scope not in fresh:
+                        fresh[scope] = metadata.add(
+                            f"distinct !{{{', '.join(('!self', *metadata.operands(scope)[1:]))}}}"
+                        )
+                call.set_operand(0, MetadataValue(renewed(declared.text)))
+    for instruction in instructions if fresh else ():
+        for kind in ("alias.scope", "noalias"):
+            if scopes := instruction.get_metadata(kind):
+                instruction.set_metadata(kind, renewed(scopes))

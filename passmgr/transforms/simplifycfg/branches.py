@@ -1,0 +1,170 @@
+"""Cheaper terminators."""
+
+from __future__ import annotations
+
+import re
+
+from passmgr.ir import (
+    FALSE,
+    I1,
+    TRUE,
+    Block,
+    Br,
+    Call,
+    CondBr,
+    ConstantInt,
+    ICmp,
+    Instruction,
+    Invoke,
+    Switch,
+    Terminator,
+    Unreachable,
+    Value,
+    Xor,
+)
+from passmgr.transforms.dce import erase_dead
+
+# Under these personalities a fault in a nounwind function is caught as well.
+_ASYNCHRONOUS = re.compile(r"__C_specific_handler|_except_handler[34]|__CxxFrameHandler")
+_Cases = dict[ConstantInt, Block]
+
+
+def simplify_terminator(block: Block) -> None:
+    terminator = block.terminator
+    if isinstance(terminator, Invoke):
+        _drop_unwinding(terminator)
+    elif type(terminator) is not Unreachable:
+        _stop_after_noreturn(block)
+    if isinstance(block._last, CondBr):
+        _drop_negation(block._last)
+        _use_condition(block._last)
+    if isinstance(block._last, CondBr | Switch):
+        _rebuild_cases(block._last)
+
+
+def _drop_unwinding(invoke: Invoke) -> None:
+    block = invoke.block
+    if invoke.may_unwind or _ASYNCHRONOUS.search(block.function._header.trailer):
+        return
+    call = Call(invoke.callee, invoke.operands[:-1], invoke.function_type, invoke.name).insert_before(invoke)
+    call.set_details(invoke.details)
+    for kind, node in invoke.metadata.items():
+        call.set_metadata(kind, None if kind in ("prof", "llvm.loop") else node)
+    invoke.replace_uses(call)
+    block.jump_to(invoke.normal)
+
+
+def _stop_after_noreturn(block: Block) -> None:
+    last = block.terminator._prev
+    if type(last) is Call and last.has_attribute("noreturn") and last.details.tail != "musttail":
+        operands = block.terminator.operands
+        if block.terminator.opcode in ("br", "switch", "ret"):
+            block.set_terminator(Unreachable())
+            erase_dead(operands)
+
+
+def _drop_negation(branch: CondBr) -> None:
+    match branch.condition:
+        case Xor(condition, ConstantInt(1)) as negation if negation.user_count == 1:
+            branch.set_operand(0, condition)
+            branch.set_targets(branch.targets[::-1])
+            weights = _weights(branch)
+            _set_weights(branch, weights and weights[::-1])
+            erase_dead([negation])
+
+
+def _use_condition(branch: CondBr) -> None:
+    """A phi that is true on one side of a branch and false on the other is the condition."""
+    block = branch.block
+    ends = []
+    for side in branch.targets:
+        passes_on = len(side._preds) == 1 and type(side._last) is Br
+        ends.append((side, side.successors[0]) if passes_on else (block, side))
+    (true_end, join), (false_end, other) = ends
+    if join is other and join is not block and len(join._preds) == 2 and true_end is not false_end:
+        for phi in join.phis:
+            if phi.type is I1 and phi.value_from(true_end) is TRUE and phi.value_from(false_end) is FALSE:
+                condition = branch.condition
+                if not (isinstance(condition, Instruction) and condition.block is join):
+                    phi.replace_with(condition)
+
+
+def _rebuild_cases(terminator: CondBr | Switch) -> None:
+    """Drop the ways that lead only to `unreachable`, and gather a chain of tests of one value into one switch."""
+    block = terminator.block
+    if isinstance(terminator, CondBr):
+        for doomed, other in (terminator.targets, terminator.targets[::-1]):
+            if type(doomed._first) is Unreachable:
+                block.jump_to(other)
+                erase_dead(terminator.operands)
+                return
+    test = _as_cases(terminator)
+    if test is None:
+        return
+    value, cases, default = test
+    incoming = dict.fromkeys(block.successors, block)  # From which block each target's phis take their values.
+    absorbed = []
+    weighted = terminator.get_metadata("prof") is not None
+    while not weighted and default is not block and (more := _next_test(default, value, incoming)):
+        absorbed.append(default)
+        for label, target in more[1].items():
+            if label not in cases:
+                cases[label] = target
+                incoming.setdefault(target, default)
+        incoming.setdefault(more[2], default)
+        default = more[2]
+    kept = {label: to for label, to in cases.items() if to is not default and type(to._first) is not Unreachable}
+    if not absorbed and (isinstance(terminator, CondBr) or len(kept) == len(cases)):
+        return
+    weights = _weights(terminator)
+    for target in dict.fromkeys((default, *kept.values())):
+        for phi in target.phis:
+            phi.set_incoming(block, phi.value_from(incoming[target]))
+    switch = Switch(value, default, kept.items())
+    block.set_terminator(switch)
+    if weights:
+        by_label = dict(zip(cases, weights[1:], strict=True))
+        rest = weights[0] + sum(weight for label, weight in by_label.items() if label not in kept)
+        _set_weights(switch, [min(rest, 2**32 - 1), *(by_label[label] for label in kept)])
+    block.function.remove_blocks(absorbed)
+    erase_dead(terminator.operands)
+
+
+def _as_cases(terminator: Terminator) -> tuple[Value, _Cases, Block] | None:
+    match terminator:
+        case Switch(value, default, cases):
+            return value, dict(cases), default
+        case CondBr(ICmp("eq" | "ne" as predicate, value, ConstantInt() as label) as test, yes, no):
+            if test.user_count == 1 and yes is not no:
+                return (value, {label: yes}, no) if predicate == "eq" else (value, {label: no}, yes)
+    return None
+
+
+def _next_test(block: Block, value: Value, incoming: dict[Block, Block]) -> tuple[Value, _Cases, Block] | None:
+    """The cases of a block that only tests `value` again, if no phi behind it would need two values from one block."""
+    source, terminator = block.single_predecessor, block.terminator
+    if source is None or source.terminator.targets.count(block) != 1 or block.address_taken or source is block:
+        return None
+    alone = block._first is terminator or (block._first is terminator._prev and block._first in terminator.operands)
+    test = _as_cases(terminator) if alone and terminator.get_metadata("prof") is None else None
+    if test is None or test[0] is not value or terminator.get_metadata("llvm.loop"):
+        return None
+    if isinstance(value, Instruction) and value.block is block:
+        return None
+    for target in block.successors:
+        earlier = incoming.get(target, block)
+        if any(phi.value_from(block) is not phi.value_from(earlier) for phi in target.phis):
+            return None
+    return test
+
+
+def _weights(terminator: Terminator) -> list[int] | None:
+    node = terminator.get_metadata("prof")
+    fields = terminator.function.module.metadata.operands(node) if node else ()
+    numbers = [int(field.split()[-1]) % 2**32 for field in fields if re.fullmatch(r"i\d+ -?\d+", field)]
+    return numbers if len(numbers) == len(terminator.targets) else None
+
+
+def _set_weights(terminator: Terminator, weights: list[int] | None) -> None:
+    listed = "".join(f", i32 {weight}" for weight in weights or ())
+    terminator.set_metadata("prof", f'!{{!"branch_weights"{listed}}}' if weights else None)

@@ -1,0 +1,116 @@
+"""The clean-up that any pass which edits edges wants afterwards."""
+
+from __future__ import annotations
+
+from passmgr.ir import Block, Br, CondBr, ConstantInt, Function, Instruction, Phi, Poison, Switch, Undef, Value
+from passmgr.transforms.dce import erase_dead
+
+_MOST_ROUNDS = 16
+
+
+def tidy_cfg(function: Function) -> None:
+    """Fold constant branches, and remove unreachable blocks, trivial phis, empty blocks and needless jumps."""
+    for _ in range(_MOST_ROUNDS):
+        function.remove_unreachable_blocks()
+        order = function.reverse_postorder()
+        if not _fold_constants(function, order):
+            revision = function.cfg_revision
+            for block in order:  # From the top down, so that no instruction is moved twice.
+                if not block.is_erased:
+                    _absorb_successors(block)
+            for block in reversed(order):  # From the bottom up, so that a chain of empty blocks goes at once.
+                if not block.is_erased:
+                    _skip_empty_successors(block)
+            if function.cfg_revision == revision:
+                return
+    function.remove_unreachable_blocks()
+
+
+def _fold_constants(function: Function, order: tuple[Block, ...]) -> bool:
+    """Fold phis and branches, and say whether a loop may have been cut off."""
+    folded = False
+    for block in order:
+        if not block._preds and block is not order[0]:
+            function.remove_blocks([block])
+            continue
+        if type(block._first) is Phi:
+            _fold_phis(block)
+        folded |= _fold_terminator(block)
+    return folded and function.remove_unreachable_blocks()
+
+
+def _fold_phis(block: Block) -> None:
+    for phi in block.phis:
+        only: Value | None = None
+        for value in phi.operands:
+            if value is not phi and value is not only:
+                if only is not None:
+                    break
+                only = value
+        else:
+            if only is None or (isinstance(only, Instruction) and phi in only.operands and type(only) is not Phi):
+                only = Poison(phi.type)  # The block has just become unreachable.
+            phi.replace_with(only)
+
+
+def _fold_terminator(block: Block) -> bool:
+    terminator = block._last
+    if not isinstance(terminator, CondBr | Switch):
+        return False
+    value = terminator.operands[0]
+    if len(block.successors) == 1 or isinstance(value, Undef | Poison):
+        target = terminator.targets[0]
+    elif isinstance(value, ConstantInt):
+        target = terminator.target_for(value) if isinstance(terminator, Switch) else terminator.targets[not value.value]
+    else:
+        return False
+    block.jump_to(target)
+    erase_dead([value])
+    return True
+
+
+def _absorb_successors(block: Block) -> None:
+    while type(block._last) is Br:
+        successor = block.successors[0]
+        if len(successor._preds) != 1 or successor.address_taken or successor is block:
+            return
+        successor.merge_into_predecessor()
+
+
+def _skip_empty_successors(block: Block) -> None:
+    terminator = block._last
+    if not isinstance(terminator, Br | CondBr | Switch):
+        return
+    detours: dict[Block, Block] = {}
+    for empty in block.successors:
+        target = _forwards_to(empty)
+        if target is None or empty is block or _forwards_to(target) is not None:
+            continue
+        values = {phi: _seen_from(block, empty, phi.value_from(empty)) for phi in target.phis}
+        if all(not phi.has_incoming(block) or phi.value_from(block) is value for phi, value in values.items()):
+            detours[empty] = target
+            for phi, value in values.items():
+                phi.set_incoming(block, value)
+    if detours:
+        terminator.set_targets([detours.get(old, old) for old in terminator.targets])
+        for empty in detours:
+            empty._forget(block)
+        block.function.remove_blocks([empty for empty in detours if not empty._preds and not empty.address_taken])
+        _fold_terminator(block)
+
+
+def _forwards_to(block: Block) -> Block | None:
+    """Where a block jumps, if it does nothing else and its phis only feed the phis there."""
+    last = block._last
+    if type(last) is not Br or (last._prev is not None and type(last._prev) is not Phi):
+        return None
+    target = last.targets[0]
+    for phi in block.phis:
+        for user, uses in phi._users.items():
+            if not isinstance(user, Phi) or user.block is not target or uses > 1 or user.value_from(block) is not phi:
+                return None
+    return None if last.get_metadata("llvm.loop") else target
+
+
+def _seen_from(source: Block, block: Block, value: Value) -> Value:
+    return value.value_from(source) if isinstance(value, Phi) and value.block is block else value

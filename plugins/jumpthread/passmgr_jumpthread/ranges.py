@@ -1,0 +1,232 @@
+"""What an integer can be, and whether a pointer can be null, as control goes along an edge.
+
+Each query searches backwards from the edge for branches, assumptions and the definition, within a budget. Nothing is
+kept from one query to the next but tables of switches, so the answers stay right while a pass edits the function.
+A pointer has a range of one bit: 0 is null and 1 is any other address.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from passmgr import Analyses, FunctionAnalysis
+from passmgr.analyses import (
+    Fact,
+    IntRange,
+    edge_facts,
+    edge_range,
+    facts_of,
+    is_non_null,
+    known_range,
+    range_from,
+    range_of_operation,
+)
+from passmgr.ir import (
+    PTR,
+    Block,
+    Call,
+    CondBr,
+    Constant,
+    Function,
+    GetElementPtr,
+    ICmp,
+    Instruction,
+    IntType,
+    Local,
+    MemoryAccess,
+    Names,
+    Null,
+    Phi,
+    PointerType,
+    Select,
+    Switch,
+    Value,
+)
+
+_BUDGET = 48  # Blocks and definitions looked at for one query.
+_MOST_SOURCES = 8
+_MOST_USERS = 32
+_SMALL_SWITCH = 16
+_LONGEST_CHAIN = 8
+_NULL, _NOT_NULL = IntRange.single(1, 0), IntRange.single(1, 1)
+
+
+def has_range(value: Value) -> bool:
+    return isinstance(value.type, IntType | PointerType)
+
+
+class RangeOracle:
+    """The result of `EdgeRanges`. A range says nothing of a value that is poison."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self._assumes = function.module.get("llvm.assume") is not None
+        self._null_traps = not function.attributes.has("null_pointer_is_valid")
+        self._switches: dict[Switch, tuple[object, dict[Block, IntRange]]] = {}
+        self._budget = 0
+        self._seen: dict[tuple[Value, Block], IntRange] = {}
+
+    def on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
+        """The range of an integer or a pointer when control goes from `source` straight to `target`."""
+        self._budget, self._seen = _BUDGET, {}
+        return self._on_edge(value, source, target)
+
+    def at_end(self, value: Value, block: Block) -> IntRange:
+        """The range of an integer or a pointer just before a block's terminator."""
+        self._budget, self._seen = _BUDGET, {}
+        return self._at_end(value, block)
+
+    def facts_on_edge(self, source: Block, target: Block) -> list[Fact]:
+        """The comparisons that hold on an edge, from its own branch and those straight above it."""
+        facts: list[Fact] = []
+        above: Block | None = source
+        for _ in range(_LONGEST_CHAIN):
+            if above is None:
+                break
+            if len(above.terminator.targets) <= _SMALL_SWITCH:
+                facts += edge_facts(above, target)
+            facts += self.assumed_in(above)
+            above, target = above.single_predecessor, above
+        return facts
+
+    def assumed_in(self, block: Block) -> list[Fact]:
+        """What the `assume` calls of a block promise by its end."""
+        calls = [each for each in block.instructions if type(each) is Call] if self._assumes else ()
+        return [fact for call in calls if call.intrinsic == "assume" for fact in facts_of(call.operands[0], True)]
+
+    def _on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
+        told = None if isinstance(value, Constant) else self._told_by_edge(value, source, target)
+        if told is not None and told.constant is not None:
+            return told
+        found = self._at_end(value, source)
+        return found if told is None else found.intersect(told)
+
+    def _told_by_edge(self, value: Value, source: Block, target: Block) -> IntRange | None:
+        terminator = source.terminator
+        if isinstance(terminator, CondBr):
+            return _from_facts(edge_facts(source, target), value)
+        if not isinstance(terminator, Switch) or not isinstance(value.type, IntType):
+            return None
+        if len(terminator.targets) <= _SMALL_SWITCH:
+            return edge_range(value, source, target)
+        if value is not terminator.value or target is terminator.default:
+            return None
+        targets, table = self._switches.get(terminator, (None, {}))
+        if targets is not terminator.targets:
+            table = {}
+            for label, to in terminator.cases:
+                single = IntRange.single(label.type.bits, label.value)
+                table[to] = table[to].union(single) if to in table else single
+            self._switches[terminator] = terminator.targets, table
+        return table[target]
+
+    def _at_end(self, value: Value, block: Block) -> IntRange:
+        self._budget -= 1
+        if not isinstance(value, Local) or self._budget < 0:
+            return _anywhere(value)
+        found = self._seen.get((value, block))
+        if found is not None:
+            return found
+        self._seen[value, block] = _full(value)  # What a cycle is told.
+        if isinstance(value, Instruction) and value.block is block:
+            found = self._of_definition(value)
+        elif 0 < block.predecessor_count <= _MOST_SOURCES:
+            found = _union(value, (self._on_edge(value, source, block) for source in block.predecessors))
+            if found.is_full:
+                found = _anywhere(value)
+        else:
+            found = _anywhere(value)
+        if self._assumes:
+            found = found.intersect(_from_facts(self.assumed_in(block), value) or found)
+        if value.type is PTR and found.is_full and self._is_accessed(value, block):
+            found = _NOT_NULL
+        self._seen[value, block] = found
+        return found
+
+    def _of_definition(self, value: Instruction) -> IntRange:
+        block = value.block
+        if isinstance(value, Phi):
+            if len(value.operands) > _MOST_SOURCES:
+                return _full(value)
+            return _union(value, (self._on_edge(each, source, block) for each, source in value.incoming))
+        if isinstance(value.type, IntType):
+            return range_of_operation(value, lambda operand: self._at_end(operand, block))
+        if isinstance(value, Select):
+            return _union(value, (self._at_end(arm, block) for arm in value.operands[1:]))
+        return _anywhere(value)
+
+    def _is_accessed(self, pointer: Local, block: Block) -> bool:
+        """Whether the block loads or stores through the pointer, which it could not if that were null."""
+        if not self._null_traps or pointer.user_count > _MOST_USERS:
+            return False
+        addresses = [pointer]
+        for user in pointer.users:
+            if isinstance(user, GetElementPtr) and "inbounds" in user.flags and user.user_count <= _MOST_USERS:
+                addresses.append(user)
+        return any(
+            isinstance(user, MemoryAccess) and user.block is block and user.pointer is address and not user.is_volatile
+            for address in addresses
+            for user in address.users
+        )
+
+
+def _full(value: Value) -> IntRange:
+    return IntRange.full(value.type.bits if isinstance(value.type, IntType) else 1)
+
+
+def _anywhere(value: Value) -> IntRange:
+    if isinstance(value.type, IntType):
+        return known_range(value)
+    return _NULL if isinstance(value, Null) else _NOT_NULL if is_non_null(value) else _full(value)
+
+
+def _union(value: Value, ranges: Iterator[IntRange]) -> IntRange:
+    found = next(ranges, None) or _full(value)
+    while not found.is_full and (more := next(ranges, None)) is not None:
+        found = found.union(more)
+    return found
+
+
+def _from_facts(facts: list[Fact], value: Value) -> IntRange | None:
+    found = None
+    for fact in facts:
+        if isinstance(value.type, IntType):
+            told = range_from(fact, value)
+        elif fact.lhs is value and isinstance(fact.rhs, Null):
+            told = {"eq": _NULL, "ne": _NOT_NULL}.get(fact.predicate)
+        else:
+            continue
+        if told is not None:
+            found = told if found is None else found.intersect(told)
+    return found
+
+
+class EdgeRanges(FunctionAnalysis[RangeOracle]):
+    """The ranges of integers, and whether pointers are null, on each edge; worked out on demand."""
+
+    name = "edge-ranges"
+
+    def run(self, function: Function, analyses: Analyses) -> RangeOracle:
+        return RangeOracle(function)
+
+    def format(self, result: RangeOracle) -> str:
+        rows = self.to_json(result)["edges"]
+        return "\n".join(f"{row['source']} -> {row['target']}: {row['value']} {row['range']}" for row in rows)
+
+    def to_json(self, result: RangeOracle) -> Any:
+        """For each edge out of a branch or a switch, what is known of the values that it tests."""
+        names, rows = Names(result.function), []
+        for source in result.function.reverse_postorder():
+            tested = source.terminator.operands[0] if isinstance(source.terminator, CondBr | Switch) else None
+            values = tested.operands if isinstance(tested, ICmp) else (tested,)
+            for target in source.successors:
+                for value in (each for each in values if isinstance(each, Local) and has_range(each)):
+                    found = result.on_edge(value, source, target)
+                    if not found.is_full:
+                        nullness = "is null" if found == _NULL else "is not null"
+                        text = f"in {found}" if isinstance(value.type, IntType) else nullness
+                        rows.append(
+                            {"source": names[source], "target": names[target], "value": names[value], "range": text}
+                        )
+        return {"edges": rows}
