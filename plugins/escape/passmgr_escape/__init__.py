@@ -1,1 +1,9 @@
 """Escape analysis and alias queries for passmgr."""
+
+from passmgr_escape.addresses import Address
+from passmgr_escape.analysis import Escape
+from passmgr_escape.origins import Origins
+from passmgr_escape.result import Alias, EscapeResult
+from passmgr_escape.summaries import EscapeSummaries
+
+__all__ = ["Address", "Alias", "Escape", "EscapeResult", "EscapeSummaries", "Origins"]

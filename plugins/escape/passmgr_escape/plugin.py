@@ -1,1 +1,9 @@
 """What this plugin offers to passmgr."""
+
+from passmgr import hookimpl
+from passmgr_escape import Escape, EscapeSummaries
+
+
+@hookimpl
+def passmgr_analyses() -> list[type[Escape | EscapeSummaries]]:
+    return [Escape, EscapeSummaries]

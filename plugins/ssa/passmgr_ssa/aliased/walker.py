@@ -1,0 +1,115 @@
+"""Find the nearest write that may change a location, going back along its variable's versions.
+
+The walk stays on versions that dominate the access. It steps over a phi, to the version at the end of the phi's
+immediate dominator, when no write between the two can touch the location.
+
+    loop:
+        %p = phi ptr [ %first, %entry ], [ %next, %loop ]
+        %v = load i32, ptr %p
+        %next = getelementptr i32, ptr %p, i64 1
+        store i32 0, ptr %next          ; apart from %p in this iteration, but it is %p in the next
+
+A value that both addresses are built from can be computed anew between the write and the access only if the phi's
+block dominates it, and so dominates both the write and the pointer. Such writes get the cross-iteration query.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from passmgr_escape import Alias
+
+from passmgr.ir import Instruction, Store, Value
+from passmgr_ssa.aliased.versions import Version
+
+if TYPE_CHECKING:
+    from passmgr_ssa.aliased.memory import MemorySSA
+
+_STEPS = 100
+
+
+class Walker:
+    def __init__(self, memory: MemorySSA) -> None:
+        self._effects = memory.effects
+        self._marked = memory.marked
+        self._escape = memory.escape
+        self._store_size = memory.layout.store_size
+        self._dominates = memory.flow.tree.dominates
+        self._answers: dict[tuple[Value, int | None, str | None], dict[Version, Version]] = {}
+
+    def clobber(self, start: Version, pointer: Value, size: int | None, access: Instruction | None) -> Version:
+        if start.previous is None or self._escape.is_constant(pointer):
+            return start.variable.entry
+        answers = self._answers.setdefault((pointer, size, access and access.get_metadata("tbaa")), {})
+        version, steps, passed = start, _STEPS, []
+        while version.previous is not None and steps > 0:
+            if version in answers:
+                version = answers[version]
+                break
+            passed.append(version)
+            if version.instruction is None:
+                steps = self._cross(version, pointer, size, access, steps)
+                if steps < 0:
+                    break
+            elif self._may_write(version, version.instruction, pointer, size, access, False):
+                break
+            steps -= 1
+            version = version.previous
+        for each in passed:
+            answers[each] = version
+        return version
+
+    def _cross(self, phi: Version, pointer: Value, size: int | None, access: Instruction | None, steps: int) -> int:
+        """The steps left after finding that nothing between a phi and its dominator clobbers. Else negative."""
+        dominates, block = self._dominates, phi.block
+        base = self._escape.address(pointer).base
+        varies = isinstance(base, Instruction) and self._may_follow(base, phi)
+        visited = {phi, phi.previous}
+        pending = [phi]
+        for version in pending:
+            inputs = version.inputs
+            steps -= len(inputs)
+            if steps < 0:
+                return -1
+            for earlier in inputs:
+                if earlier not in visited:
+                    writer = earlier.instruction
+                    if writer is not None:
+                        looped = varies and dominates(block, earlier.block)
+                        if self._may_write(earlier, writer, pointer, size, access, looped):
+                            return -1
+                    visited.add(earlier)
+                    pending.append(earlier)
+        return steps
+
+    def _may_follow(self, value: Instruction, phi: Version) -> bool:
+        # A value that is in no block, or in a new one, could stand anywhere. New blocks count as unreachable, which
+        # every block dominates.
+        return value.is_erased or self._dominates(phi.block, value.block)
+
+    def _may_write(
+        self,
+        version: Version,
+        writer: Instruction,
+        pointer: Value,
+        size: int | None,
+        access: Instruction | None,
+        looped: bool,
+    ) -> bool:
+        escape, operands = self._escape, writer.operands
+        effects = self._effects.get(writer)
+        if effects is None and type(writer) is Store:
+            written = self._store_size(operands[0].type)
+            found = escape.alias(operands[1], written, pointer, size, writer, access, across_iterations=looped)
+            return found is not Alias.NO
+        if effects is None or writer in self._marked:
+            return escape.alias(self._marked[writer], None, pointer, size) is not Alias.NO
+        if effects.visible.writes and not version.variable.locals and not escape.is_hidden(pointer):
+            return True
+        if writer is escape.address(pointer).object:  # An allocator says what the new memory holds.
+            return True
+        return any(
+            escape.alias(operands[touch.operand], touch.size, pointer, size, across_iterations=looped) is not Alias.NO
+            for touch in effects.touches
+            if touch.writes
+        )
