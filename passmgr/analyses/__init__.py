@@ -10,7 +10,7 @@ from passmgr.analyses.conditions import (
     implies,
     range_from,
 )
-from passmgr.analyses.dominators import Dominators, PostDominators
+from passmgr.analyses.dominators import Dominators, PostDominators, PostDominatorTree
 from passmgr.analyses.known import is_non_null, known_bits, known_comparison, known_range, range_of_operation
 from passmgr.analyses.loops import Loop, LoopForest, Loops
 from passmgr.analyses.ranges import IntRange
@@ -23,6 +23,7 @@ __all__ = [
     "Loop",
     "LoopForest",
     "Loops",
+    "PostDominatorTree",
     "PostDominators",
     "decide",
     "edge_facts",
