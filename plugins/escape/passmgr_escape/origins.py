@@ -112,7 +112,7 @@ class OriginTable:
         self._work = 0
         limit = _WORK + _WORK_PER_POINTER * len(carriers)
         # Only a phi can use a value that comes later, so one sweep settles all that depends on none.
-        queued = {each: None for each in carriers if type(each) is Phi}
+        queued: dict[Instruction, None] = {each: None for each in carriers if type(each) is Phi}
         for carrier in carriers:
             known[carrier] = self._evaluate(carrier)
             if self._work > limit and not self.joins_leak:

@@ -36,6 +36,7 @@ class SummaryTable:
         growing = {root: _NOTHING}
         callers: dict[Function, dict[Function, None]] = {root: {}}
         pending = {root: None}  # A stack with no repeats.
+        function = root
 
         def summary_of(callee: Function) -> Summary | None:
             if callee in settled or callee not in self.bodies:

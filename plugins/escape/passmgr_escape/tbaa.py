@@ -66,7 +66,7 @@ def _are_apart(first: _Tag, second: _Tag) -> bool:
             return False
         type, offset = outer.base, outer.offset
         while type is not inner.base:
-            before = [field for field in type.fields if field[1] <= offset]
+            before = [field for field in type.fields if field[1] <= offset or len(type.fields) == 1]
             if not before:
                 break
             type, offset = before[-1][0], offset - before[-1][1]

@@ -9,6 +9,7 @@ from passmgr.ir import (
     GlobalVariable,
     ICmp,
     Instruction,
+    Local,
     MemoryAccess,
     Phi,
     PointerType,
@@ -35,7 +36,8 @@ class Uses:
         }
         users: dict[Instruction, None] = {}
         for pointer in self._tracked:
-            users.update(dict.fromkeys(getattr(pointer, "users", ())))
+            if isinstance(pointer, Local):
+                users.update(dict.fromkeys(pointer.users))
         for user in users:
             if user.block in table.blocks:
                 self._classify(user)

@@ -234,3 +234,35 @@ def test_a_remark_says_why():
     module, report = run_passes("dse", "define void @f() {\n%x = alloca i32\nstore i32 1, ptr %x\nret void\n}")
     assert [remark.text for remark in report.remarks] == ["nothing can read this store"]
     assert "alloca" not in str(module)
+
+
+@pytest.mark.parametrize(
+    ("between", "goes"),
+    [
+        ("call void @any()", True),
+        ("store ptr %m, ptr %q", False),
+        ("call void @look(ptr %m)", False),
+        ("%e = select i1 %c, ptr %m, ptr %q\ncall void @look(ptr %e)", False),
+    ],
+)
+def test_new_memory_that_nobody_keeps(between, goes):
+    check("%m = call noalias ptr %p()", mark(goes, "store i32 1, ptr %m"), between)
+
+
+def test_a_store_of_another_type_in_between_makes_a_repeated_store_matter():
+    assert_unchanged(
+        "dse",
+        """
+        define i32 @f(ptr %p, ptr %q) {
+          %v = load i32, ptr %p, align 4, !tbaa !3
+          store float 1.000000e+00, ptr %q, align 4, !tbaa !4
+          store i32 %v, ptr %p, align 4, !tbaa !3
+          ret i32 %v
+        }
+        !0 = !{!"root"}
+        !1 = !{!"int", !0, i64 0}
+        !2 = !{!"float", !0, i64 0}
+        !3 = !{!1, !1, i64 0}
+        !4 = !{!2, !2, i64 0}
+        """,
+    )

@@ -96,7 +96,8 @@ class Variable:
 
     def at_ends(self, positions: list[int]) -> list[Version]:
         """The distinct versions at sorted positions, in one step for each stretch that they fall in."""
-        starts, found, index = self._starts, {}, 0
+        found: dict[Version, None] = {}
+        starts, index = self._starts, 0
         while index < len(positions):
             after = bisect_right(starts, positions[index])
             found[self._timeline[after - 1]] = None

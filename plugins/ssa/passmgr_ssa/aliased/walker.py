@@ -40,9 +40,10 @@ class Walker:
     def clobber(self, start: Version, pointer: Value, size: int | None, access: Instruction | None) -> Version:
         if start.previous is None or self._escape.is_constant(pointer):
             return start.variable.entry
-        answers = self._answers.setdefault((pointer, size, access and access.get_metadata("tbaa")), {})
+        tag = None if access is None else access.get_metadata("tbaa")
+        answers = self._answers.setdefault((pointer, size, tag), {})
         version, steps, passed = start, _STEPS, []
-        while version.previous is not None and steps > 0:
+        while (previous := version.previous) is not None and steps > 0:
             if version in answers:
                 version = answers[version]
                 break
@@ -54,7 +55,7 @@ class Walker:
             elif self._may_write(version, version.instruction, pointer, size, access, False):
                 break
             steps -= 1
-            version = version.previous
+            version = previous
         for each in passed:
             answers[each] = version
         return version

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from passmgr.ir import PTR, Call, ConstantInt, FloatType, Instruction, IntType, Load, Null, Store, Value, zero
-from passmgr_ssa.aliased import MemorySSA
+from passmgr_ssa.aliased import MemorySSA, Version
 from passmgr_ssa.aliased.effects import COPIES, FILLS
 from passmgr_ssa.dse.writes import Write, as_write, is_plain_write
 
@@ -44,7 +44,7 @@ def _stores_back(store: Store, write: Write, memory: MemorySSA) -> bool:
         and load.is_simple
         and memory.escape.distance(load.pointer, write.pointer) == 0
         and _tags_agree(load, store)
-        and memory.clobber(load) is memory.clobber(store)
+        and _clobber(load, load.pointer, write, memory) is _clobber(store, write.pointer, write, memory)
     )
 
 
@@ -52,7 +52,7 @@ def _repeats(write: Write, memory: MemorySSA) -> bool:
     later = write.instruction
     if write.size is None:
         return False
-    earlier = memory.clobber_from(memory.version_seen(later), write.pointer, write.size, later).instruction
+    earlier = _clobber(later, write.pointer, write, memory).instruction
     if earlier is None or not is_plain_write(earlier) or not _tags_agree(earlier, later):
         return False
     _, pointer, size = as_write(earlier, memory)
@@ -62,6 +62,11 @@ def _repeats(write: Write, memory: MemorySSA) -> bool:
     byte = _repeated_byte(earlier)
     inside = start is not None and size is not None and 0 <= start <= size - write.size
     return inside and byte is not None and byte == _repeated_byte(later)
+
+
+def _clobber(access: Instruction, pointer: Value, write: Write, memory: MemorySSA) -> Version:
+    # Tags play no part here: C lets a store of another type reuse the memory, and this write would then restore it.
+    return memory.clobber_from(memory.version_seen(access), pointer, write.size)
 
 
 def _repeated_byte(write: Instruction) -> int | None:
