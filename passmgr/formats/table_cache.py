@@ -1,0 +1,79 @@
+"""Parser tables: lark compiles them from a grammar, and a cache keeps them between runs.
+
+The cache is JSON with a checksum, in the user's own cache folder. It holds no code, and a file that cannot be read,
+does not add up or cannot be written only costs the time to compile again. With a good one, lark is never imported.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+
+def cached_tables(grammar_path: str, layout: bytes, compile: Callable[[str], Sequence[Any]]) -> Sequence[Any]:
+    """What `compile` makes of a grammar. `layout` is part of the cache's key: change it with `compile`."""
+    with open(grammar_path, "rb") as file:
+        grammar = file.read()
+    key = zlib.crc32(layout + grammar)
+    language = os.path.splitext(os.path.basename(grammar_path))[0]
+    path = os.path.join(_cache_folder(), f"{language}-{key:08x}.json")
+    with suppress(OSError), open(path, "rb") as file:
+        checksum, _, stored = file.read().partition(b"\n")
+        if checksum == _checksum(stored, key):
+            return list(json.loads(stored))
+    tables = compile(grammar.decode())
+    stored = json.dumps(tables, separators=(",", ":")).encode()
+    with suppress(OSError):
+        _store(path, _checksum(stored, key) + b"\n" + stored)
+    return tables
+
+
+def lalr_tables(
+    parser: Any, start: str
+) -> tuple[list[dict[str, int]], list[tuple[str, int]], dict[str, tuple[int, int]]]:
+    """The automaton of a lark parser, as plain data.
+
+    First, for each state and by symbol, the next state or the complement of a rule's index. Then each rule's name and
+    length. Last, for each start symbol, the first state and the last.
+    """
+    from lark.parsers.lalr_analysis import Shift
+
+    table = parser.parse_interactive("", start=start).parser_state.parse_conf.parse_table
+    numbers = {rule: number for number, rule in enumerate(parser.rules)}
+    actions = [
+        {str(symbol): to if action is Shift else ~numbers[to] for symbol, (action, to) in row.items()}
+        for _, row in sorted(table.states.items())
+    ]
+    rules = [(str(rule.origin.name), len(rule.expansion)) for rule in parser.rules]
+    return actions, rules, {name: (first, table.end_states[name]) for name, first in table.start_states.items()}
+
+
+def _cache_folder() -> str:
+    if chosen := os.environ.get("PASSMGR_CACHE_DIR"):
+        return chosen
+    import platformdirs
+
+    return platformdirs.user_cache_dir("passmgr")
+
+
+def _checksum(data: bytes, key: int) -> bytes:
+    return b"%08x" % zlib.crc32(data, key)
+
+
+def _store(path: str, data: bytes) -> None:
+    """Write under another name first, so that a process that starts meanwhile never sees half a file."""
+    import tempfile
+
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=os.path.dirname(path))
+    try:
+        with open(handle, "wb") as file:
+            file.write(data)
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
