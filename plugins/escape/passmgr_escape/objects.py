@@ -89,6 +89,8 @@ def _is_unique(value: Value) -> bool:
 
 
 def _is_captured(root: Local) -> bool:
+    if isinstance(root, Instruction) and root.is_erased:  # Its users went to whatever replaced it.
+        return True
     pending, visited, room = [root], {root}, _MOST_USES
     for pointer in pending:
         room -= pointer.user_count

@@ -54,10 +54,13 @@ NOWHERE, FOREIGN = Origins({}, False), Origins({}, True)
 
 
 class OriginTable:
-    """The origins of the pointers in a function's reachable blocks. `parameters` stand in as allocations."""
+    """The origins of the pointers in a function's reachable blocks.
+
+    For a summary, `parameters` stand in as the allocations. The locals are then foreign, as they are to a caller.
+    """
 
     def __init__(
-        self, function: Function, policy: Policy, summary_of: SummaryOf, parameters: Sequence[Value] = ()
+        self, function: Function, policy: Policy, summary_of: SummaryOf, parameters: Sequence[Value] | None = None
     ) -> None:
         self.blocks = dict.fromkeys(function.reverse_postorder())
         self.locals: list[Alloca] = []
@@ -70,8 +73,9 @@ class OriginTable:
         self._null_is_valid = function.attributes.has("null_pointer_is_valid")
         self._work = 0
         carriers = self._gather()
+        tracked = self.locals if parameters is None else parameters
         self._tracks = bool(self.locals or parameters)
-        self.known: dict[Value, Origins] = {each: Origins({each: 0}, False) for each in (*self.locals, *parameters)}
+        self.known: dict[Value, Origins] = {each: Origins({each: 0}, False) for each in tracked}
         if not self._solve(carriers):
             self.joins_leak = True
             self._solve(carriers)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Any
 
 from passmgr import Analyses, ModuleAnalysis
-from passmgr.ir import Argument, Function, Module, PointerType, Ret
+from passmgr.ir import Alloca, Argument, Function, Module, PointerType, Ret
 from passmgr.transforms import promote_allocas
 from passmgr_escape.calls import Policy, Summary, SummaryOf
 from passmgr_escape.origins import OriginTable
@@ -59,7 +59,9 @@ class SummaryTable:
     def _body(self, function: Function) -> Function:
         if function not in self._promoted:
             self._promoted.add(function)
-            promote_allocas(self.bodies[function])
+            body = self.bodies[function]
+            slots = [each for each in body.entry.instructions if isinstance(each, Alloca)]
+            promote_allocas(body, slots=[each for each in slots if isinstance(each.allocated_type, PointerType)])
         return self.bodies[function]
 
 

@@ -114,3 +114,10 @@ def test_no_size_reaches_before_the_pointer_and_new_pointers_are_followed():
     assert escape.alias(named["p4"], None, p, 4) is MAY
     made = Select(c, named["x"], p).insert_before(named["either"])
     assert escape.alias(made, 4, named["x"], 4) is MAY
+
+
+def test_a_replaced_allocation_is_not_taken_for_uncaptured():
+    escape = analyze(Escape, TEXT.format("%p", "%p"))
+    named = {each.name: each for each in escape.function.instructions()}
+    named["shared"].replace_with(named["shared"].clone())
+    assert escape.alias(named["shared"], 4, named["loaded"], 4) is MAY

@@ -266,3 +266,8 @@ def test_a_store_of_another_type_in_between_makes_a_repeated_store_matter():
         !4 = !{!2, !2, i64 0}
         """,
     )
+
+
+def test_a_bundle_on_a_fill_may_read_anything():
+    check("store i32 1, ptr @g", fill("@h", 4) + ' [ "deopt"() ]', "store i32 2, ptr @g")
+    check("-store i32 1, ptr @g", fill("@h", 4), "store i32 2, ptr @g")

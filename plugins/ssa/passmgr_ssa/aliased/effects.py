@@ -54,7 +54,8 @@ class EffectTable:
         effects = self._calls.get(key)
         if effects is None:
             effects = _call_effects(call)
-            if call.intrinsic not in COPIES + FILLS and call.called_function is not None:
+            is_fixed = call.called_function is not None and not call.function_type.variadic
+            if is_fixed and call.intrinsic not in COPIES + FILLS:
                 self._calls[key] = effects
         return effects
 
@@ -79,7 +80,7 @@ def _call_effects(call: CallBase) -> Effects:
         touches = [Touch(0, size, False, True)]
         if intrinsic in COPIES:
             touches.append(Touch(1, size, True, False))
-        if not call.is_volatile:
+        if not call.is_volatile and not call.details.bundles:
             return Effects(tuple(touches))
         return Effects(tuple(touches), EVERYTHING, EVERYTHING, leaves=True)
     touches = []
