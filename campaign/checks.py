@@ -1,0 +1,81 @@
+"""What must hold of a valid module once it is optimised. Each check returns, or raises `Fault` or `Unusable`."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from campaign import native, strict, subject
+from campaign.cases import Case, Fault, Unusable
+
+WRONG_OUTPUT = "wrong output"
+UNDEFINED = "undefined behaviour"
+
+_SECONDS_BEFORE = 0.1
+_SECONDS_AFTER = 3.0
+_FILLS = (0xA5, 0x00)
+_DEBUG_INFO = re.compile(r"^ *#dbg_.*\n|,? !(?:dbg|DIAssignID) !\d+", re.MULTILINE)
+_NO_CODE = re.compile(r"^!.*\n|(?<=!)\d+", re.MULTILINE)
+
+
+def stays_valid(case: Case) -> None:
+    try:
+        if objection := native.objection(subject.optimize(case)):
+            raise Fault("LLVM refuses the output", objection)
+    except Fault:
+        if objection := native.objection(case.text):
+            raise Unusable(objection) from None
+        raise
+
+
+def behaves_the_same(case: Case, *, strictly: bool = False) -> None:
+    """Compare compiled code. `strictly` also looks for undefined behaviour that the passes brought in."""
+    before = native.run(case.text, _SECONDS_BEFORE)
+    if before.ending != "finished":
+        raise Unusable(f"the original {before.ending}: {before.output[-500:]}")
+    optimized = subject.optimize(case)
+    after = native.run(optimized, _SECONDS_AFTER)
+    if after.ending == "refused" or after.output.startswith(("warning", "!")):
+        raise Fault("LLVM refuses the output", after.output)
+    if after != before:
+        raise Fault(WRONG_OUTPUT, f"the program {after.ending}\n{_difference(before.output, after.output)}")
+    if strictly:
+        _interpret(optimized, before.output)
+    if "!dbg" in case.text:
+        plain = subject.optimize(replace(case, text=_DEBUG_INFO.sub("", case.text)))
+        codes = [_NO_CODE.sub("", _DEBUG_INFO.sub("", text)) for text in (plain, optimized)]
+        if codes[0] != codes[1]:
+            raise Fault("debug info changes the code", _difference(*codes))
+
+
+def _interpret(optimized: str, expected: str) -> None:
+    with subject.watched(seconds=120):
+        module = subject.read(optimized.encode())
+    try:
+        output = strict.run(module, _FILLS[0])
+    except strict.Undefined as error:
+        raise Fault(UNDEFINED, " in ".join(error.args)) from None
+    except strict.Unsupported as error:
+        raise Unusable(f"the interpreter gave up: {error}") from None
+    if output != expected:
+        raise Fault(WRONG_OUTPUT, f"when interpreted\n{_difference(expected, output)}")
+
+
+def fills_that_agree(text: str, fills: Sequence[int | None] = (None, *_FILLS)) -> list[int | None]:
+    """The contents of fresh memory with which the program is well defined, and prints what its compiled code does."""
+    expected = native.run(text, _SECONDS_BEFORE).output
+    module, agreeing = subject.read(text.encode()), []
+    for fill in fills:
+        try:
+            if strict.run(module, fill) == expected:
+                agreeing.append(fill)
+        except (strict.Undefined, strict.Unsupported):
+            pass
+    return agreeing
+
+
+def _difference(expected: str, actual: str) -> str:
+    lines = difflib.unified_diff(expected.splitlines(), actual.splitlines(), "expected", "actual", n=0, lineterm="")
+    return "\n".join(list(lines)[:30])

@@ -1,0 +1,232 @@
+"""Calls, branches, constants, and the few external functions that test programs use."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from campaign.strict import arithmetic
+from campaign.strict.errors import Undefined, Unsupported
+from campaign.strict.memory import Memory, Object
+from campaign.strict.steps import Step, gep_step, spreading_poison, step_for
+from passmgr import ir
+from passmgr.ir.folding.floats import bits_of_float
+
+_MOST_CALLS_DEEP = 100
+
+_Row = tuple[ir.Instruction, Step, Sequence[ir.Value]]
+
+
+class _Values(dict[ir.Value, Any]):
+    """One call's values. A constant is worked out when it is first asked for."""
+
+    machine: Machine
+
+    def __missing__(self, value: ir.Value) -> Any:
+        return self.machine.constant(value)
+
+
+class Machine:
+    def __init__(self, module: ir.Module, unset: int | None, steps: int) -> None:
+        self.memory = Memory(module.layout, unset)
+        self.output: list[str] = []
+        self._constants: dict[ir.Value, Any] = {}
+        self._steps_left = steps
+        self._functions: dict[int, ir.Function] = {}
+        self._blocks: dict[ir.Block, tuple[list[ir.Phi], list[_Row], ir.Instruction]] = {}
+        self._frames: list[list[Object]] = []
+
+    def call(self, function: ir.Function, arguments: Sequence[Any]) -> Any:
+        if len(self._frames) > _MOST_CALLS_DEEP:
+            raise Unsupported("deep recursion")
+        values = _Values(zip(function.arguments, arguments, strict=False))
+        values.machine = self
+        self._frames.append([])
+        result = self._run(function.entry, values)
+        for slot in self._frames.pop():
+            slot.alive = False
+        return result
+
+    def _run(self, block: ir.Block, values: _Values) -> Any:
+        source, value_of = block, values.__getitem__
+        while True:
+            phis, rows, instruction = self._blocks.get(block) or self._prepare(block)
+            self._steps_left -= len(rows) + 1
+            if self._steps_left < 0:
+                raise Unsupported("too many steps")
+            if phis:
+                values.update([(phi, values[phi.value_from(source)]) for phi in phis])
+            terminator = instruction
+            try:
+                for instruction, step, operands in rows:
+                    values[instruction] = step(*map(value_of, operands))
+                instruction = terminator
+                if isinstance(terminator, ir.Ret):
+                    return None if terminator.value is None else values[terminator.value]
+                source, block = block, _target(terminator, values)
+            except Undefined as error:
+                if len(error.args) > 1:
+                    raise
+                raise Undefined(error.args[0], f"@{block.function.name}: {str(instruction).strip()}") from None
+
+    def _prepare(self, block: ir.Block) -> tuple[list[ir.Phi], list[_Row], ir.Instruction]:
+        *body, terminator = block.instructions
+        rows: list[_Row] = []
+        for instruction in body:
+            if isinstance(instruction, ir.Call):
+                rows.append((instruction, self._calling(instruction), [instruction.callee, *instruction.arguments]))
+            elif isinstance(instruction, ir.Alloca):
+                rows.append((instruction, self._allocating(instruction), ()))
+            elif not isinstance(instruction, ir.Phi):
+                rows.append((instruction, step_for(instruction, self.memory), instruction.operands))
+        self._blocks[block] = [phi for phi in body if isinstance(phi, ir.Phi)], rows, terminator
+        return self._blocks[block]
+
+    def _allocating(self, slot: ir.Alloca) -> Step:
+        if slot.count is None:
+            raise Unsupported("an alloca of varying size")
+        layout = self.memory.layout
+        size = slot.count * (layout.alloc_size(slot.allocated_type) or 0)
+        starts_dead = any(isinstance(user, ir.Call) and user.intrinsic == "lifetime.start" for user in slot.users)
+
+        def allocate() -> int:
+            made = self.memory.allocate(size, slot.align or layout.align_of(slot.allocated_type))
+            made.alive = not starts_dead
+            self._frames[-1].append(made)
+            return made.start
+
+        return allocate
+
+    def _calling(self, call: ir.Call) -> Step:
+        if call.intrinsic:
+            step = self._intrinsic(call, call.intrinsic)
+            return lambda _, *arguments: step(*arguments)
+        count = len(call.arguments)
+        defined = [i for i in range(count) if call.argument_attribute(i, "noundef") is not None]
+        copied = [i for i in range(count) if call.argument_attribute(i, "byval") is not None]
+
+        def run(address: int, *arguments: Any) -> Any:
+            function = self._functions.get(address)
+            if function is None or function.function_type is not call.details.element_type:
+                raise Undefined("a call of something that is no function of that type")
+            if defined and any(arguments[index] is None for index in defined):
+                raise Undefined("poison for a noundef parameter")
+            if function.is_declaration:
+                return self._external(function.name, arguments)
+            if copied:
+                arguments = tuple(self._copy(each) if i in copied else each for i, each in enumerate(arguments))
+            return self.call(function, arguments)
+
+        return run
+
+    def _copy(self, address: int | None) -> int:
+        """For `byval`. The copy runs to the end of the object, so it is at least as large as the type."""
+        source = self.memory.object_at(address or 0)
+        if address is None or source is None:
+            raise Undefined("a byval argument that points to nothing")
+        made = self.memory.allocate(0, 16)
+        made.data = self.memory.read(address, source.start + len(source.data) - address)
+        return made.start
+
+    def _intrinsic(self, call: ir.Call, name: str) -> Step:
+        memory = self.memory
+
+        def mark(address: int | None) -> None:
+            if address is not None and (slot := memory.object_at(address)):
+                slot.alive, slot.data = name == "lifetime.start", [memory.unset] * len(slot.data)
+
+        def transfer(target: int | None, source: int | None, size: int | None, _volatile: int) -> None:
+            if size is None:
+                raise Undefined("a length of poison")
+            if not size:
+                return
+            memory.read(target, size)
+            if name == "memcpy" and source and target and 0 < abs(source - target) < size:
+                raise Undefined("a memcpy between places that overlap")
+            memory.write(target, [source] * size if name == "memset" else memory.read(source, size))
+
+        def assume(condition: int | None) -> None:
+            if not condition:
+                raise Undefined("an assumption that does not hold")
+
+        steps: dict[str, Step] = dict.fromkeys(("memset", "memcpy", "memmove"), transfer)
+        steps |= {"lifetime.start": mark, "lifetime.end": mark, "assume": assume}
+        if name in steps:
+            return steps[name]
+        if len(call.arguments) != 2 or not isinstance(call.arguments[0].type, ir.IntType):
+            raise Unsupported(f"llvm.{name}")
+        return spreading_poison(arithmetic.intrinsic(name, call.arguments[0].type.bits))
+
+    def _external(self, name: str, arguments: Sequence[Any]) -> int:
+        if name != "printf":
+            raise Unsupported(f"@{name}")
+        if None in arguments:
+            raise Undefined("poison is printed")
+        form = bytearray()
+        while (byte := self.memory.read(arguments[0] + len(form), 1)[0]) != 0:
+            if byte is None:
+                raise Undefined("poison is printed")
+            form.append(byte)
+        try:
+            self.output.append(re.sub("%l+", "%", form.decode()) % tuple(arguments[1:]))
+        except (TypeError, ValueError):
+            raise Unsupported("this format") from None
+        return len(self.output[-1])
+
+    def _evaluate(self, constant: ir.Value) -> Any:
+        memory, type = self.memory, constant.type
+        match constant:
+            case ir.ConstantInt(value):
+                return value
+            case ir.ConstantFloat():
+                return bits_of_float(constant)
+            case ir.Null() | ir.ZeroInitializer() | ir.Undef() | ir.Poison():
+                byte = (
+                    None if isinstance(constant, ir.Poison) else memory.unset if isinstance(constant, ir.Undef) else 0
+                )
+                return memory.decode([byte] * memory.size(type), type)
+            case ir.ConstantString(data):
+                return tuple(data)
+            case ir.ConstantAggregate(elements):
+                return tuple(map(self.constant, elements))
+            case ir.ConstantExpr("getelementptr", operands) if constant.source_type is not None:
+                widths = [memory.layout.bit_size(index.type) or 0 for index in operands[1:]]
+                step = gep_step(constant.source_type, widths, frozenset(constant.flags), memory)
+                return step(*map(self.constant, operands))
+            case ir.ConstantExpr("ptrtoint" | "inttoptr", [operand]):
+                return self.constant(operand) & (1 << (memory.layout.bit_size(type) or 0)) - 1
+            case ir.Function():
+                address = memory.allocate(0, 1).start
+                self._functions[address] = constant
+                return address
+            case ir.GlobalVariable() if constant.initializer is not None:
+                held = constant.value_type
+                made = memory.allocate(
+                    memory.layout.alloc_size(held) or 0, constant.align or memory.layout.align_of(held)
+                )
+                self._constants[constant] = made.start  # The initialiser may name the variable.
+                memory.write(made.start, memory.encode(self.constant(constant.initializer), held))
+                made.writable = not constant.is_constant
+                return made.start
+        raise Unsupported(str(constant))
+
+    def constant(self, constant: ir.Value) -> Any:
+        if constant not in self._constants:
+            self._constants[constant] = self._evaluate(constant)
+        return self._constants[constant]
+
+
+def _target(terminator: ir.Instruction, values: _Values) -> ir.Block:
+    if isinstance(terminator, ir.Br):
+        return terminator.target
+    if isinstance(terminator, ir.Unreachable):
+        raise Undefined("unreachable code is reached")
+    if not isinstance(terminator, ir.CondBr | ir.Switch):
+        raise Unsupported(terminator.opcode)
+    tested = values[terminator.operands[0]]
+    if tested is None:
+        raise Undefined("a branch on poison")
+    if isinstance(terminator, ir.CondBr):
+        return terminator.if_true if tested else terminator.if_false
+    return next((target for label, target in terminator.cases if label.value == tested), terminator.default)

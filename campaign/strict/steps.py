@@ -1,0 +1,124 @@
+"""Turn each instruction that neither calls, allocates nor branches into a function of its operands' values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from campaign.strict import arithmetic
+from campaign.strict.errors import Undefined, Unsupported
+from campaign.strict.memory import Memory
+from passmgr import ir
+
+Step = Callable[..., Any]
+_ADDRESSES = (1 << 64) - 1
+
+
+def step_for(instruction: ir.Instruction, memory: Memory) -> Step:
+    opcode, flags, type = instruction.opcode, instruction.details.flags, instruction.type
+    match instruction:
+        case ir.BinaryOp() if isinstance(type, ir.IntType):
+            operation = arithmetic.binary(opcode, flags, type.bits)
+            return _dividing(operation) if opcode.endswith(("div", "rem")) else spreading_poison(operation)
+        case ir.ICmp(predicate, lhs) if type is ir.I1:
+            return spreading_poison(arithmetic.comparison(predicate, flags, _bits(lhs.type, memory)))
+        case ir.BitCast(value):
+            return lambda bits: memory.decode(memory.encode(bits, value.type), type)
+        case ir.Cast(value) if not isinstance(type, ir.VectorType):
+            return spreading_poison(arithmetic.cast(opcode, flags, _bits(value.type, memory), _bits(type, memory)))
+        case ir.Select(condition) if condition.type is ir.I1:
+            return lambda test, if_true, if_false: None if test is None else if_true if test else if_false
+        case ir.Freeze():
+            frozen = 0x3C if memory.unset is None else memory.unset
+            return lambda value: memory.decode([frozen if b is None else b for b in memory.encode(value, type)], type)
+        case ir.GetElementPtr() if type is ir.PTR:
+            return gep_step(
+                instruction.source_type, [_bits(i.type, memory) for i in instruction.indices], flags, memory
+            )
+        case ir.MemoryAccess():
+            return _access(instruction, memory)
+        case ir.ExtractValue():
+            return lambda aggregate: _extract(aggregate, instruction.indices)
+        case ir.InsertValue():
+            return lambda aggregate, value: _insert(aggregate, instruction.indices, value)
+        case ir.ExtractElement():
+            return lambda vector, i: None if i is None or vector is None or i >= len(vector) else vector[i]
+        case ir.InsertElement():
+            return lambda vector, x, i: None if None in (i, vector) or i >= len(vector) else _insert(vector, (i,), x)
+    raise Unsupported(f"{opcode} of {type}")
+
+
+def spreading_poison(operation: Step) -> Step:
+    return lambda *values: None if None in values else operation(*values)
+
+
+def gep_step(source: ir.Type, widths: list[int], flags: frozenset[str], memory: Memory) -> Step:
+    def advance(address: int, *indices: int) -> int | None:
+        home, type = memory.object_at(address), source
+        for position, (index, bits) in enumerate(zip(indices, widths, strict=True)):
+            if position and isinstance(type, ir.StructType):
+                offset, type = memory.layout.field_offsets(type)[index], type.fields[index]
+            else:
+                if position and isinstance(type, ir.ArrayType | ir.VectorType):
+                    type = type.element
+                offset = arithmetic.signed(index, bits) * (memory.layout.alloc_size(type) or 0)
+            address = (address + offset) & _ADDRESSES
+            if offset and "inbounds" in flags and (home is None or memory.object_at(address) is not home):
+                return None
+            if offset < 0 and "nuw" in flags:
+                return None
+        return address
+
+    return spreading_poison(advance)
+
+
+def _access(access: ir.MemoryAccess, memory: Memory) -> Step:
+    type = access.access_type
+    size, align = memory.size(type), access.align or memory.layout.align_of(type)
+
+    def load(address: int | None) -> Any:
+        return memory.decode(memory.read(address, size, align), type)
+
+    def store(value: Any, address: int | None) -> None:
+        memory.write(address, memory.encode(value, type), align)
+
+    def update(address: int | None, value: Any) -> Any:
+        old = load(address)
+        store(value if swaps else combine(old, value), address)
+        return old
+
+    if isinstance(access, ir.Load | ir.Store):
+        return load if isinstance(access, ir.Load) else store
+    if not isinstance(access, ir.AtomicRMW) or access.operation not in ("xchg", "add", "xor"):
+        raise Unsupported(access.opcode)
+    swaps = access.operation == "xchg"
+    combine = spreading_poison(arithmetic.binary(access.operation, frozenset(), 8 * size))
+    return update
+
+
+def _dividing(operation: Step) -> Step:
+    def divide(dividend: int | None, divisor: int | None) -> Any:
+        if not divisor:
+            raise Undefined("a division by zero or poison")
+        return None if dividend is None else operation(dividend, divisor)
+
+    return divide
+
+
+def _extract(aggregate: Any, indices: tuple[int, ...]) -> Any:
+    for index in indices:
+        aggregate = aggregate and aggregate[index]
+    return aggregate
+
+
+def _insert(aggregate: Any, indices: tuple[int, ...], value: Any) -> Any:
+    if not indices:
+        return value
+    if aggregate is None:
+        raise Unsupported("an insertion into a result that is wholly poison")
+    index = indices[0]
+    return (*aggregate[:index], _insert(aggregate[index], indices[1:], value), *aggregate[index + 1 :])
+
+
+def _bits(type: ir.Type, memory: Memory) -> int:
+    return memory.layout.bit_size(type) or 0
