@@ -69,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = _dispatch(words)
         write_stdout(b"")
     except Error as error:
-        tell(str(error) if isinstance(error, ParseError) else f"passmgr: error: {error}")
+        tell(("" if isinstance(error, ParseError) else "passmgr: error: ") + with_notes(error))
         return FAILED
     except BrokenPipeError:
         _abandon_stdout()
@@ -89,6 +89,10 @@ def tell(message: str) -> None:
     if sys.stderr is not None:
         with contextlib.suppress(OSError):
             print(message, file=sys.stderr, flush=True)
+
+
+def with_notes(error: BaseException) -> str:
+    return "\n".join([str(error), *getattr(error, "__notes__", ())])
 
 
 def warn(message: str) -> None:

@@ -10,14 +10,15 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from passmgr.cli.main import Parser, version, warn, write_stdout
-from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager
+from passmgr.cli.main import Parser, version, warn, with_notes, write_stdout
+from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, manager_keywords
 from passmgr.errors import Error
 from passmgr.formats.base import Format
 from passmgr.hooks import hookimpl
+from passmgr.instruments.reproducers import Reproducers
 from passmgr.manager.errors import FileError, PluginError
 from passmgr.manager.events import Instrument, Printed
-from passmgr.manager.files import DEFAULT_FORMAT, choose_format, read_bytes, read_stream, write_bytes
+from passmgr.manager.files import DEFAULT_FORMAT, choose_format, encode, read_bytes, read_stream, write_bytes
 from passmgr.manager.registry import Registry, hook_manager
 
 _kept_until_exit: list[object] = []
@@ -31,6 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input-format", metavar="NAME", help="the format to read (default: by suffix, or llvm)")
     parser.add_argument("--output-format", metavar="NAME", help="the format to write (default: by suffix, or as read)")
     add_pipeline_arguments(parser)
+    parser.add_argument("--run-reproducer", action="store_true", help="run the pipeline that the input itself names")
+    parser.add_argument("--reproducer-dir", metavar="DIR", help="where reproducers go (default: the temporary folder)")
+    parser.add_argument("--print-pipeline-passes", action="store_true", help="print the pipeline in full and exit")
     parser.add_argument("--print-json", metavar="FILE", help="write what print<...> shows to FILE, as JSON lines")
     parser.add_argument(
         "-j", "--jobs", type=_positive, metavar="N", help="share functions among N processes (default: by size)"
@@ -54,6 +58,8 @@ def parse_arguments(parser: Parser, words: Sequence[str]) -> argparse.Namespace:
             else:
                 listening.append((plugin.source, hooks))
     arguments = parser.parse_command_line(words)
+    if arguments.run_reproducer and (arguments.passes, arguments.pipeline) != (None, None):
+        parser.error("a reproducer names its own pipeline; leave out --run-reproducer to run another on it")
     arguments._registry, arguments._listening = registry, listening
     return arguments
 
@@ -63,24 +69,33 @@ def run(arguments: argparse.Namespace) -> int:
         write_stdout(f"{version()}\n".encode())
         return 0
     registry = arguments._registry
-    manager = make_manager(
-        arguments,
-        plugins=registry,
-        instruments=_instruments(arguments),
-        log=_logger(arguments.log_json) if arguments.verbose or arguments.log_json else None,
-        jobs=arguments.jobs,
-        print_json=arguments.print_json is not None,
-    )
+    keywords = {
+        "plugins": registry,
+        "instruments": _instruments(arguments),
+        "log": _logger(arguments.log_json) if arguments.verbose or arguments.log_json else None,
+        "jobs": arguments.jobs,
+        "print_json": arguments.print_json is not None,
+    }
+    source = _input(arguments.input) if arguments.run_reproducer else None
+    if source is None:
+        manager = make_manager(arguments, **keywords)
+    else:
+        from passmgr.instruments.recipe import Recipe
+
+        manager = Recipe.read(*source).manager(settings=arguments.set, **manager_keywords(arguments) | keywords)
     for warning in manager.warnings:
         warn(warning)
+    if arguments.print_pipeline_passes:
+        write_stdout(encode(f"{manager.pipeline}\n"))
+        return 0
     reader, writer = _formats(registry, arguments)
 
-    module = reader.read(*_input(arguments.input))
+    module = reader.read(*source or _input(arguments.input))
     _kept_until_exit[:] = [module]
     report = manager.run(module)
 
     for failure in report.failures:
-        warn(f"{failure}\nThe function was put back as it was before that pass.")
+        warn(f"{with_notes(failure)}\nThe function was put back as it was before that pass.")
     data = b"" if arguments.disable_output else writer.write(module)
     if arguments.print_json is not None:
         _output(arguments.print_json, b"".join(map(_json_line, report.printed)))
@@ -107,7 +122,7 @@ def _plugin_files(words: Sequence[str]) -> list[str]:
 
 
 def _instruments(arguments: argparse.Namespace) -> list[object]:
-    instruments: list[object] = []
+    instruments: list[object] = [] if arguments.run_reproducer else [Reproducers(arguments.reproducer_dir)]
     for source, hooks in arguments._listening:
         try:
             instruments += [made for answer in hooks.passmgr_instruments(arguments=arguments) for made in answer]

@@ -7,8 +7,8 @@ from typing import Any
 
 from passmgr.manager.files import read_pipeline
 from passmgr.manager.manager import PassManager
-from passmgr.manager.pipeline import Pipeline, Place, Step
-from passmgr.manager.pipeline_text import parse_value, pipeline_from_text
+from passmgr.manager.pipeline import Pipeline
+from passmgr.manager.pipeline_text import pipeline_from_text, setting_from_text
 
 
 def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
@@ -46,14 +46,18 @@ def make_manager(arguments: argparse.Namespace, **keywords: Any) -> PassManager:
         pipeline = read_pipeline(arguments.pipeline)
     else:
         pipeline = pipeline_from_text(arguments.passes or "", "-passes")
-    chosen = {
+    settings = Pipeline([], [setting_from_text(text) for text in arguments.set])
+    return PassManager([pipeline, settings], **manager_keywords(arguments) | keywords)
+
+
+def manager_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
         "plugins": arguments.load_pass_plugin,
         "verify": not arguments.disable_verify,
         "verify_each": arguments.verify_each,
         "verify_analyses": arguments.verify_analyses,
         "keep_going": arguments.keep_going,
     }
-    return PassManager([pipeline, Pipeline([], [_setting_step(text) for text in arguments.set])], **chosen | keywords)
 
 
 def _setting(text: str) -> str:
@@ -61,15 +65,3 @@ def _setting(text: str) -> str:
     if not equals or "." not in name:
         raise argparse.ArgumentTypeError(f"'{text}' is not of the form ANALYSIS.OPTION=VALUE")
     return text
-
-
-def _setting_step(text: str) -> Step:
-    name, _, value = text.partition("=")
-    analysis, _, option = name.rpartition(".")
-    place = Place("--set", text)
-    return Step(
-        analysis.strip(),
-        options={option.strip(): parse_value(value.strip(), place.plus(len(name) + 1))},
-        place=place,
-        option_places={option.strip(): place.plus(len(analysis) + 1)},
-    )

@@ -28,14 +28,14 @@ def format_instruction(instruction: Instruction, names: Names | None = None) -> 
     return result + FORMATTERS[type(instruction)](instruction, names) + instruction._meta
 
 
-def format_function(function: Function) -> str:
+def format_function(function: Function, names: Names | None = None) -> str:
     header = function._header
     if function.is_declaration:
         return _words("declare", header.metadata, _signature(function, header.parameter_names)) + "\n"
     if function._source is not None and not function._loaded:
         arguments, body = header.parameter_names, function._source.text
     else:
-        names = Names(function)
+        names = Names(function) if names is None else names
         arguments, body = tuple([names[argument] for argument in function.arguments]), format_body(function, names)
     return f"{_words('define', _signature(function, arguments), header.metadata)} {{{body}}}\n"
 

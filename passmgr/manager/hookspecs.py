@@ -83,10 +83,10 @@ class InstrumentHooks:
         """A pass has run; `run.changed` and `run.seconds` are filled in."""
 
     @hookspec
-    def passmgr_pass_failed(self, run: PassRun, error: PassError, before: Function | None, pipeline: str) -> None:
-        """A pass failed. `pipeline` is text that fails again on `before`, the function as it was.
+    def passmgr_pass_failed(self, run: PassRun, error: PassError, before: Function | Module, pipeline: str) -> None:
+        """A pass failed. `pipeline` is text that fails again on `before`, a copy of the function or module as it was.
 
-        `run.function` has been put back to `before`. For a module pass `before` is None.
+        `run.function` has been put back to `before`; a module is not put back.
         """
 
     @hookspec

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from passmgr.manager.bases import Pass
@@ -111,12 +109,14 @@ class PassManager:
 
     def run(self, module: Module) -> Report:
         """Edit `module` in place."""
+        from passmgr.formats.llvm.bodies import collector_paused
+
         report = Report(warnings=self.warnings)
         if self._hooks.run_started:
             self._hooks.run_started(manager=self, module=module)
         failure = None
         try:
-            with _collector_paused():
+            with collector_paused():
                 self._runner(module, report).run(self._nodes)
         except BaseException as error:
             failure = error
@@ -150,15 +150,3 @@ def _take_apart(pipeline: PipelineLike) -> tuple[list[Item], list[Step]]:
         else:
             items.append(part)
     return items, settings
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """IR is a great many objects that stay alive, which the collector would only walk again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

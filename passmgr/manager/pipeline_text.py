@@ -166,3 +166,16 @@ def _parser() -> lark.Lark:
     import lark
 
     return lark.Lark(_GRAMMAR, parser="lalr")
+
+
+def setting_from_text(text: str) -> Step:
+    """The option of an analysis, from `ANALYSIS.OPTION=VALUE`."""
+    name, _, value = text.partition("=")
+    analysis, _, option = name.rpartition(".")
+    place = Place("--set", text)
+    return Step(
+        analysis.strip(),
+        options={option.strip(): parse_value(value.strip(), place.plus(len(name) + 1))},
+        place=place,
+        option_places={option.strip(): place.plus(len(analysis) + 1)},
+    )

@@ -17,6 +17,7 @@ from passmgr.manager.bodies import placed_in_input, settle
 from passmgr.manager.cache import Analyses, Cache
 from passmgr.manager.errors import AnalysisError, PassError, own_traceback
 from passmgr.manager.events import PassRun, Report
+from passmgr.manager.files import parse
 from passmgr.manager.listener import Hooks, RunListener
 from passmgr.manager.plan import Fixpoint, Node, Stage, Task, text_of
 
@@ -145,6 +146,7 @@ class Runner:
         for function in self.module.definitions:
             settle(function)
         before = self._revisions()
+        saved = str(self.module) if self.hooks.pass_failed else ""
         if self.hooks.before_pass:
             self.hooks.before_pass(run=run)
         fault = self._call(task, run)
@@ -155,7 +157,9 @@ class Runner:
             self._check_input()
             error = _pass_error(fault, None)
             if self.hooks.pass_failed:
-                self.hooks.pass_failed(run=run, error=error, before=None, pipeline=task.text)
+                self.hooks.pass_failed(
+                    run=run, error=error, before=parse(saved, path=self.module.path), pipeline=task.text
+                )
             raise error
         self._module_passes_changed += run.changed
         self.cache.sweep(None)

@@ -1,0 +1,118 @@
+"""What a pass did to the text of the IR.
+
+Removing `%3` renumbers every later value, and a plain diff would then show the whole function as changed. So the
+text after a pass is printed with the numbers from before it, and new values get numbers that were not in use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from itertools import count
+from typing import NamedTuple
+
+from passmgr.instruments.diffs import compare
+from passmgr.ir import Function, GlobalAlias, GlobalVariable, Module
+from passmgr.ir.names import Names
+from passmgr.ir.printing import format_function
+from passmgr.manager.events import PassRun
+
+GLOBALS = "[module]"
+"""Stands for all of a module but its definitions."""
+
+
+class Listing(NamedTuple):
+    lines: list[str]
+    names: Names
+    function: Function | None = None
+    revisions: tuple[int, int] = (0, 0)
+
+
+class Change(NamedTuple):
+    unit: str
+    """A function's name as it is spelled, or `GLOBALS`."""
+    marked: list[str]
+    after: Listing
+
+
+_NOTHING = Listing([], Names())
+
+
+class Watcher:
+    """Call `before` and `after` around a pass. If `functions` names any, the rest of the module is ignored."""
+
+    def __init__(self, functions: Collection[str] = ()) -> None:
+        self._functions = functions
+        self._listings: dict[str, Listing] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Watcher, (self._functions,)
+
+    def before(self, run: PassRun) -> None:
+        earlier, self._listings = self._listings, {}
+        for function in chosen_functions(run, self._functions):
+            known = earlier.get(function.text[1:], _NOTHING)
+            self._listings[function.text[1:]] = known if _is_current(known, function) else listing_of(function)
+        if run.function is None and not self._functions:
+            self._listings[GLOBALS] = globals_of(run.module)
+
+    def after(self, run: PassRun) -> list[Change]:
+        if not run.changed:
+            return []
+        now = {GLOBALS: globals_of(run.module)} if GLOBALS in self._listings else {}
+        for function in chosen_functions(run, self._functions):
+            known = self._listings.get(function.text[1:], _NOTHING)
+            now[function.text[1:]] = known if _is_current(known, function) else listing_of(function, known.names)
+        sides = ((unit, self._listings.get(unit, _NOTHING), now.get(unit, _NOTHING)) for unit in now | self._listings)
+        changes = [Change(unit, compare(a.lines, b.lines), b) for unit, a, b in sides if a.lines != b.lines]
+        self._listings = {}
+        return changes
+
+
+def chosen_functions(run: PassRun, names: Collection[str]) -> list[Function]:
+    """The definitions that a pass works on, less those that a filter leaves out."""
+    return chosen(run.module.definitions if run.function is None else (run.function,), names)
+
+
+def name_set(given: Iterable[str]) -> frozenset[str]:
+    return frozenset([given] if isinstance(given, str) else given)
+
+
+def chosen(functions: Iterable[Function], names: Collection[str]) -> list[Function]:
+    return [function for function in functions if not names or function.name in names or function.text[1:] in names]
+
+
+def listing_of(function: Function, earlier: Names | None = None) -> Listing:
+    names = Names(function)
+    numbers = {value: name for value, name in (earlier or {}).items() if _is_number(name)}
+    if numbers and any(value in numbers for value in names):
+        fresh = count(len(numbers))
+        for value, name in names.items():
+            if _is_number(name):
+                names[value] = numbers.get(value) or f"%{next(fresh)}"
+    return Listing(_lines(format_function(function, names)), names, function, _revisions(function))
+
+
+def _is_number(name: str) -> bool:
+    return name[0] == "%" and name[1].isdigit()
+
+
+def _is_current(listing: Listing, function: Function) -> bool:
+    return listing.function is function and listing.revisions == _revisions(function)
+
+
+def _revisions(function: Function) -> tuple[int, int]:
+    return function.revision, function.module._edits
+
+
+def globals_of(module: Module) -> Listing:
+    lines = []
+    for item in module._contents():
+        if isinstance(item, GlobalVariable | GlobalAlias):
+            lines += _lines(f"{item.text} = {item._definition}")
+        elif not isinstance(item, Function) or item.is_declaration:
+            lines += _lines(str(item))
+    return Listing(lines + [f"{node} = {text}" for node, text in module.metadata._nodes.items()], Names())
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n")

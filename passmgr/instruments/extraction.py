@@ -1,0 +1,90 @@
+"""Cuts a module down to one function and what that needs, as llvm-extract does.
+
+Whatever lies outside a body is kept as text, so the needs of a thing are the names that its text mentions.
+"""
+
+from __future__ import annotations
+
+import re
+
+from passmgr.formats.llvm.terms import canonical
+from passmgr.ir import Function, Global, GlobalAlias, GlobalVariable
+from passmgr.manager.files import parse
+
+_NAME = r'(?:[-a-zA-Z$._0-9]+|"[^"]*")'
+_MENTION = re.compile(rf'([@%$]{_NAME}|[!#]\d+)|[\w.][-\w$.]*|"[^"]*"|;[^\n]*')
+_DEFINED = re.compile(rf"\s*(?:attributes\s+)?([%$#!]{_NAME})\s*=")
+_BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{_NAME})")
+_LISTS_OF_A_UNIT = re.compile(r'("[^"]*")|,\s*(?:enums|retainedTypes|globals|imports|macros):\s*!\d+')
+_DEFINITIONS_ONLY = ("dllexport",)
+
+
+def extract(text: str, root: str, *, with_callees: bool) -> str:
+    """The part of a module that the function `root`, spelled with its `@`, needs.
+
+    The other functions that it mentions become declarations, unless `with_callees` keeps their bodies.
+    """
+    module = parse(text)
+    nodes = module.metadata._nodes
+    for node, definition in nodes.items():
+        if "!DICompileUnit" in definition:  # Its lists lead to every type and variable of the program.
+            nodes[node] = _LISTS_OF_A_UNIT.sub(lambda found: found[1] or "", definition)
+
+    items = [(_name_of(item), item) for item in module._contents()]
+    known: dict[str, list[str | Global]] = {node: [definition] for node, definition in nodes.items()}
+    for name, item in items:
+        known.setdefault(name, []).append(item)
+
+    needed: set[str] = set()
+    bodies: set[str] = set()
+    pending = [(root, True), ("!llvm.module.flags", False), ("target", False)]
+    while pending:
+        name, with_body = pending.pop()
+        if name in bodies or (name in needed and not with_body) or name not in known:
+            continue
+        needed.add(name)
+        for item in known[name]:
+            if with_body or not isinstance(item, Function):
+                bodies.add(name)
+            written = _text_of(item, with_body)
+            # An alias and a block's address must lead to a definition.
+            deep = with_callees or isinstance(item, GlobalAlias)
+            pending += [(canonical(found), deep) for found in _MENTION.findall(written) if found]
+            pending += [(canonical(found), True) for found in _BLOCK_ADDRESS.findall(written)]
+            if isinstance(item, Global) and "comdat" in written:
+                pending.append(("$" + name[1:], False))
+
+    for function in module.definitions:
+        if function.text in needed and function.text not in bodies:
+            _declare(function)
+    module._items = [item for name, item in items if name in needed]
+    module.metadata._nodes = {node: definition for node, definition in nodes.items() if node in needed}
+    if units := [node for node, definition in module.metadata._nodes.items() if "!DICompileUnit" in definition]:
+        module._items.append(f"!llvm.dbg.cu = !{{{', '.join(units)}}}")
+    return str(module)
+
+
+def _name_of(item: str | Global) -> str:
+    if isinstance(item, Global):
+        return item.text
+    if found := _DEFINED.match(item):
+        return found[1] if found[1][0] == "!" else canonical(found[1])
+    return "target" if item.startswith("target") else ""
+
+
+def _text_of(item: str | Global, with_body: bool) -> str:
+    if isinstance(item, GlobalVariable | GlobalAlias):
+        return item._definition
+    if isinstance(item, Function) and not (with_body or item.is_declaration):
+        twin = item.copy()
+        _declare(twin)
+        return str(twin)
+    return str(item)
+
+
+def _declare(function: Function) -> None:
+    header = function._header
+    keywords = " ".join(word for word in header.keywords.split() if word not in _DEFINITIONS_ONLY)
+    function._header = header._replace(keywords=keywords, parameter_names=(), trailer="", metadata="")
+    function._linkage = ""
+    function._reset(None)

@@ -1,0 +1,73 @@
+"""The stored form of a reproducer: LLVM text whose first line says how to run it.
+
+    ; passmgr reproducer: {"version": 1, "passes": "gvn<no-pre>", "function": "@f", "set": ["escape.policy=..."]}
+
+It names no plugin file, so that replaying a stranger's reproducer runs no code that the command does not name.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import pydantic
+
+from passmgr.errors import ParseError
+from passmgr.hooks import hookimpl
+from passmgr.manager.events import Instrument, PassRun
+from passmgr.manager.manager import PassManager
+from passmgr.manager.pipeline import Pipeline
+from passmgr.manager.pipeline_text import pipeline_from_text, setting_from_text
+
+_MARK = "; passmgr reproducer: "
+_HEADING = re.compile(r"^[ \t]*;[ \t]*passmgr[ \t]+reproducer:[ \t]*(.*)", re.MULTILINE)
+
+
+class Recipe(pydantic.BaseModel):
+    version: Literal[1]
+    passes: str
+    function: str | None = None
+    """The only function for the passes to work on, with its `@`."""
+    set: list[str] = []
+    verify: bool = True
+    verify_analyses: bool = False
+
+    @classmethod
+    def read(cls, data: bytes, path: str) -> Recipe:
+        text = data.decode("utf-8-sig", "surrogateescape")
+        heading = _HEADING.search(text)
+        if heading is None:
+            raise ParseError(f"this is not a reproducer: no line starts with '{_MARK.strip()}'", path, 1, 1)
+        try:
+            return cls.model_validate(json.loads(heading[1]))
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            problem = f"the reproducer is damaged: {'.'.join(map(str, first['loc'])) or 'its heading'}: {first['msg']}"
+            if first["loc"] == ("version",) and first["type"] != "missing":
+                problem = f"this passmgr reads reproducers of version 1, not {first['input']!r}"
+        except (ValueError, RecursionError) as error:
+            problem = f"the reproducer is damaged: {getattr(error, 'msg', error)}"
+        raise ParseError.at(problem, path, text, heading.start(1))
+
+    def heading(self) -> str:
+        return f"{_MARK}{json.dumps(self.model_dump(exclude_defaults=True))}\n"
+
+    def manager(self, *, instruments: Iterable[object] = (), settings: Iterable[str] = (), **more: Any) -> PassManager:
+        """A manager that replays it. `settings` come after its own, and the rest go to `PassManager`."""
+        steps = [setting_from_text(text) for text in (*self.set, *settings)]
+        more["verify"] = self.verify and more.get("verify", True)
+        more["verify_analyses"] = self.verify_analyses or more.get("verify_analyses", False)
+        pipeline = [pipeline_from_text(self.passes, "<reproducer>"), Pipeline([], steps)]
+        return PassManager(pipeline, instruments=[_Only(self.function), *instruments], **more)
+
+
+class _Only(Instrument):
+    def __init__(self, function: str | None) -> None:
+        self._function = function
+
+    @hookimpl
+    def passmgr_skip_pass(self, run: PassRun) -> str | None:
+        other = self._function and run.function and run.function.text != self._function
+        return "the reproducer is about another function" if other else None
