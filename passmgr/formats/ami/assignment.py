@@ -34,7 +34,7 @@ class Assignments:
                 self.doubtful.add((statement, index))
 
     def _undominated_uses(self) -> Iterator[tuple[Statement, int, str, str]]:
-        """The uses that no assignment dominates, each with its block and register. A phi's lie at the ends of its sources."""
+        """Each use that no assignment dominates, with its block and register. A phi's lie where its sources end."""
         blocks, entry = self._program.blocks, self._program.entry.label
         children: dict[str, list[str]] = {label: [] for label in blocks}
         dominators = immediate_dominators(entry, lambda label: blocks[label].successors, self._predecessors.__getitem__)

@@ -24,7 +24,12 @@ class LLVMFormat(Format):
         return read_module(data, path)
 
     def write(self, module: Module) -> bytes:
-        return str(module).encode("utf-8", "surrogateescape")
+        text = str(module)
+        if "@ami." in text:
+            from passmgr.formats.ami.runtime import with_runtime
+
+            text = with_runtime(module, text)
+        return text.encode("utf-8", "surrogateescape")
 
 
 class BitcodeFormat(Format):
