@@ -1,0 +1,185 @@
+"""What the prover needs to know of a function: its joins, and which branches above a block speak of a value."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from functools import cached_property
+from typing import NamedTuple
+
+from passmgr.analyses import Fact, Loop, LoopForest, edge_facts
+from passmgr.ir import (
+    I1,
+    Block,
+    Call,
+    CondBr,
+    ConstantInt,
+    DominatorTree,
+    Function,
+    ICmp,
+    Instruction,
+    Phi,
+    Switch,
+    Value,
+)
+from passmgr.ir.folding import ami_intrinsic
+from passmgr_gvn.invariants.forms import Form, Forms, Start, width_of
+
+_MAX_JOINED = 8
+_MAX_CASES = 64
+_MAX_SUBJECTS = 16
+_MAX_GUARDS = 8  # For one atom at one place; the nearest count.
+_MAX_GUARDS_PASSED = 64
+_OPERATIONS = frozenset(
+    {"icmp", "select", "zext", "sext", "trunc", "and", "or", "xor", "udiv", "sdiv", "urem", "srem", "lshr", "ashr"}
+)
+_INTRINSICS = frozenset({"smin", "smax", "umin", "umax", "abs"})
+
+
+def operation_of(value: Value | Start) -> str | None:
+    """The opcode or intrinsic of an integer that the prover can relate to its operands. Phis are not among them."""
+    if type(value) is Call:
+        name = value.intrinsic
+        if name is not None:
+            return name if name in _INTRINSICS else None
+        name = ami_intrinsic(value)
+        return f"floor{name}" if name in ("div", "mod", "shr") else None
+    if isinstance(value, Instruction) and value.opcode in _OPERATIONS and width_of(value.operands[0]):
+        return value.opcode
+    return None
+
+
+def inputs_of(instruction: Instruction) -> list[Value]:
+    return [operand for operand in instruction.operands if width_of(operand)]
+
+
+class _Guard(NamedTuple):
+    """A block that only one side of a branch leads to, with its span in the preorder of the dominator tree."""
+
+    first: int
+    last: int
+    block: Block
+    above: _Guard | None  # The nearest for the same atom that dominates this one.
+
+
+class Program:
+    def __init__(self, function: Function, dominators: DominatorTree, loops: LoopForest) -> None:
+        self.function = function
+        self.dominators = dominators
+        self.loops = loops
+        self.forms = Forms()
+        self._facts: dict[tuple[Block, Block], list[Fact]] = {}
+        self._subjects: dict[Value, list[int]] = {}
+
+    @cached_property
+    def position(self) -> dict[Block, int]:
+        return {block: index for index, block in enumerate(self.function.reverse_postorder())}
+
+    def sources(self, block: Block) -> list[Block]:
+        return [source for source in block.predecessors if source in self.position]
+
+    def entries(self, loop: Loop) -> list[Block]:
+        return [source for source in self.sources(loop.header) if source not in loop]
+
+    def is_join(self, block: Block, sources: list[Block]) -> bool:
+        """Whether these edges can be told apart by cases: they are few, and none closes a cycle.
+
+        Then whatever was computed on the way to one of them has not been computed again since.
+        """
+        position = self.position
+        return len(sources) <= _MAX_JOINED and all(position[source] < position[block] for source in sources)
+
+    def loop_of(self, value: Value | Start) -> Loop | None:
+        """The loop that carries a phi around."""
+        if type(value) is Phi and self.loops.is_header(value.block):
+            return self.loops.innermost(value.block)
+        return None
+
+    def start_of(self, phi: Phi, loop: Loop) -> Form:
+        values = {phi.value_from(source): None for source in self.entries(loop)}
+        return self.forms.of(next(iter(values))) if len(values) == 1 else self.forms.start(phi)
+
+    def rank(self, atom: int) -> int:
+        """The position of the block that defines an atom; -1 for an argument or a constant."""
+        value = self.forms.atoms[atom]
+        value = value.phi if type(value) is Start else value
+        return self.position[value.block] if isinstance(value, Instruction) else -1
+
+    def facts(self, source: Block, target: Block) -> list[Fact]:
+        """The facts of an edge that are about integers, less those that only lead to others."""
+        facts = self._facts.get((source, target))
+        if facts is None:
+            found = edge_facts(source, target, trust_flags=False) if _condition_of(source) else []
+            facts = self._facts[source, target] = [fact for fact in found if _is_informative(fact)]
+        return facts
+
+    def guards(self, atom: int, block: Block) -> list[Block]:
+        """The blocks that dominate `block` and whose one way in is a branch on the atom."""
+        listed = self._guards.get(atom)
+        if not listed:
+            return []
+        place = self.dominators.span(block)[0]
+        index = bisect_right(listed, place, key=lambda guard: guard.first)
+        guard = listed[index - 1] if index else None
+        found: list[Block] = []
+        for _ in range(_MAX_GUARDS_PASSED):
+            if guard is None or len(found) == _MAX_GUARDS:
+                break
+            if place <= guard.last:
+                found.append(guard.block)
+            guard = guard.above
+        return found
+
+    def subjects(self, condition: Value) -> list[int]:
+        """The atoms that a condition says something about, nearest first."""
+        found = self._subjects.get(condition)
+        if found is None:
+            found = self._subjects[condition] = [atom for atom, _ in self.forms.of(condition).terms]
+            for atom in found:  # The list grows meanwhile.
+                if len(found) < _MAX_SUBJECTS:
+                    for value in self._behind(self.forms.atoms[atom]):
+                        found += [inner for inner, _ in self.forms.of(value).terms if inner not in found]
+        return found
+
+    def _behind(self, value: Value | Start) -> list[Value]:
+        if type(value) is not Phi:
+            return inputs_of(value) if isinstance(value, Instruction) and operation_of(value) else []
+        # A flag, as `a && b` makes one, tells which way control came.
+        sources = self.sources(value.block)
+        if ConstantInt not in map(type, value.operands) or not self.is_join(value.block, sources):
+            return []
+        deciders = [*sources, self.dominators.parent(value.block) or value.block]
+        return [value.value_from(source) for source in sources] + [*filter(None, map(_condition_of, deciders))]
+
+    @cached_property
+    def _guards(self) -> dict[int, list[_Guard]]:
+        dominators = self.dominators
+        guards: dict[int, list[_Guard]] = {}
+        for block in dominators.preorder:
+            source = dominators.parent(block)
+            condition = source and _condition_of(source)
+            if condition is not None and dominators.sole_entry(block) is source:
+                first, last = dominators.span(block)
+                for atom in self.subjects(condition):
+                    listed = guards.setdefault(atom, [])
+                    above = listed[-1] if listed else None
+                    while above is not None and above.last < first:
+                        above = above.above
+                    listed.append(_Guard(first, last, block, above))
+        return guards
+
+
+def _condition_of(block: Block) -> Value | None:
+    terminator = block.terminator
+    if type(terminator) is CondBr or (type(terminator) is Switch and len(terminator.targets) <= _MAX_CASES):
+        return terminator.operands[0]
+    return None
+
+
+def _is_informative(fact: Fact) -> bool:
+    subject = fact.lhs
+    if type(fact.rhs) is ConstantInt and isinstance(subject, Instruction):
+        if type(subject) is ICmp and width_of(subject.lhs):
+            return False
+        if subject.opcode == "zext" and subject.operands[0].type is I1:
+            return False
+    return bool(width_of(subject))
