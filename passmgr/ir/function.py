@@ -45,6 +45,7 @@ class Function(Callee):
         "_last",
         "_listed",
         "_loaded",
+        "_origin",
         "_postorder",
         "_source",
         "_source_revision",
@@ -205,6 +206,7 @@ class Function(Callee):
         """Forget the parsed body, and have `source` in its place."""
         self._source = source
         self._source_revision = self.revision  # While the revision is this, the source says what the body does.
+        self._origin = source  # For messages: it stays when the source is dropped as unfit to be copied out.
         self._loaded = False
         self._verified: tuple[int, int] | None = None  # Its revision and the module's when it last passed.
         self._arguments: tuple[Argument, ...] = ()

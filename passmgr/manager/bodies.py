@@ -51,9 +51,10 @@ def placed_in_input(flaw: VerifyError, function: Function) -> Exception:
     """The same error with the line of the instruction at fault, if the function is still as LLVM text gave it."""
     from passmgr.formats.llvm import bodies, statements, syntax
 
-    body, place = function._source, flaw.place
+    body, place = function._origin, flaw.place
     culprit = place.instructions[0] if isinstance(place, Block) and place.instructions else place
-    if not (isinstance(body, bodies.Body) and _has_current_text(function) and isinstance(culprit, Instruction)):
+    is_unedited = function._source_revision == function.revision
+    if not (isinstance(body, bodies.Body) and is_unedited and isinstance(culprit, Instruction)):
         return flaw
     words = syntax.tokenize(body.text)
     context = body.shapes.context

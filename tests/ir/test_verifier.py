@@ -2,6 +2,7 @@ import pytest
 
 import passmgr
 from passmgr.ir import I32, I64, Add, Br, Builder, ConstantInt, Phi, verify
+from passmgr.ir.folding import simplify
 from passmgr.testing import assert_llvm_accepts
 
 PRELUDE = """
@@ -85,3 +86,41 @@ def test_it_finds_a_bad_edit_and_names_the_function(edit, message):
     edit(function)
     with pytest.raises(passmgr.VerifyError, match=f"in function @f, block %.*{message}"):
         verify(function)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ("void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %p, i64 4, i1 0)", "void @llvm.memcpy.p0.p0.i64(ptr %p)"),
+        ("void @llvm.memset.p0.i64(ptr %p, i8 0, i64 4, i1 0)", "void @llvm.memset.p0.i64(ptr %p, i9 0, i64 4, i1 0)"),
+        ("i8 @llvm.smax.i8(i8 1, i8 2)", "i8 @llvm.smax.i8(i8 1, i16 2)"),
+        ("i8 @llvm.abs.i8(i8 1, i1 0)", "i8 @llvm.abs.i8(i8 1)"),
+        ("i8 @llvm.expect.i8(i8 1, i8 1)", "i8 @llvm.expect.i8()"),
+        ("i2 @llvm.scmp.i2.i8(i8 1, i8 1)", "ptr @llvm.scmp.i2.i8(i8 1, i8 1)"),
+        ("float @llvm.fabs.f32(float 1.0)", "i32 @llvm.fabs.f32(float 1.0)"),
+        ("{i8, i1} @llvm.uadd.with.overflow.i8(i8 1, i8 2)", "{i8} @llvm.uadd.with.overflow.i8(i8 1, i8 2)"),
+        ("void @llvm.assume(i1 true)", "void @llvm.assume(i8 1)"),
+    ],
+)
+def test_it_checks_the_signature_of_an_intrinsic(good, bad):
+    good, bad = (f"define void @f(ptr %p) {{\n  call {call}\n  ret void\n}}" for call in (good, bad))
+    verify(passmgr.parse(good))
+    assert_llvm_accepts(good)
+    with pytest.raises(passmgr.VerifyError, match="cannot have type"):
+        verify(passmgr.parse(bad))
+    with pytest.raises(AssertionError):
+        assert_llvm_accepts(bad)
+
+
+@pytest.mark.parametrize("pointer", ["ptr", "i8*", "/* a comment */ ptr"])
+def test_a_flaw_in_the_input_has_its_line_though_the_text_must_be_rewritten(pointer):
+    text = f"define i8 @f(ptr %p) {{\n  %a = load i8, {pointer} %p\n  %b = add i8 %b, %a\n  ret i8 %b\n}}"
+    with pytest.raises(passmgr.ParseError, match="does not dominate") as caught:
+        passmgr.PassManager("dce").run(passmgr.parse(text))
+    assert (caught.value.line, caught.value.column) == (3, 3)
+
+
+def test_the_old_form_of_ctlz_is_accepted_and_folded():
+    module = passmgr.parse("declare i8 @llvm.ctlz.i8(i8) define i8 @f() { %n = call i8 @llvm.ctlz.i8(i8 0) ret i8 %n }")
+    verify(module)
+    assert simplify(module.function("f").entry.instructions[0]).value == 8

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from passmgr.ir.calls import Call
-from passmgr.ir.constants import TRUE, Constant, ConstantFloat, ConstantInt, Null, Poison, Undef
+from passmgr.ir.constants import FALSE, TRUE, Constant, ConstantFloat, ConstantInt, Null, Poison, Undef
 from passmgr.ir.folding.floats import float_constant, number_in
 from passmgr.ir.folding.integers import overflows, unwrapped
 from passmgr.ir.folding.shapes import aggregate_of, integer, integer_in, lane_by_lane, width_of
@@ -166,8 +166,8 @@ _INTEGER_FUNCTIONS: dict[str, Callable[..., int | None]] = {
     "ucmp": lambda a, b: (a.value > b.value) - (a.value < b.value),
     "abs": lambda a, strict: None if strict.value and a.value == 1 << (a.type.bits - 1) else abs(a.signed),
     "ctpop": lambda a: a.value.bit_count(),
-    "ctlz": lambda a, strict: _count_zeros(a, strict, a.type.bits - a.value.bit_length()),
-    "cttz": lambda a, strict: _count_zeros(a, strict, (a.value & -a.value).bit_length() - 1),
+    "ctlz": lambda a, strict=FALSE: _count_zeros(a, strict, a.type.bits - a.value.bit_length()),
+    "cttz": lambda a, strict=FALSE: _count_zeros(a, strict, (a.value & -a.value).bit_length() - 1),
     "bswap": lambda a: _reverse(a, 8),
     "bitreverse": lambda a: _reverse(a, 1),
     "fshl": lambda a, b, count: _funnel(a, b, a.type.bits - count.value % a.type.bits),

@@ -47,6 +47,7 @@ from passmgr.ir.types import (
     VectorType,
     element_at,
 )
+from passmgr.ir.verifier.intrinsics import check_signature
 
 _WRAPPING = frozenset({"nuw", "nsw"})
 _FLAGS = (
@@ -242,6 +243,11 @@ def _call(it: CallBase) -> str | None:
             return f"an argument has type {argument.type} where {parameter} is expected"
     if details.tail == "musttail" and not _returns_at_once(it):
         return "a musttail call must be followed by a ret of its result"
+    intrinsic = it.intrinsic
+    if intrinsic is None:
+        return None
+    if message := check_signature(intrinsic, signature):
+        return message
     slot = it.lifetime_pointer
     # LLVM 21 and older, whose markers also take a size, allow any pointer. No pass of ours gives them a phi.
     if slot is not None and count == 1 and not isinstance(slot, Alloca | Poison):
