@@ -7,6 +7,8 @@ does the runner pay to find out who did it: it puts the function back, and repla
 from __future__ import annotations
 
 import gc
+import io
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -263,7 +265,9 @@ class Runner:
         try:
             for task in turn.suspects:
                 saved = function.copy()
-                if fault := self._call(task, self._run_of(task, function), self.checks.verify):
+                with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+                    fault = self._call(task, self._run_of(task, function), self.checks.verify)
+                if fault:
                     turn.saved = saved
                     return fault
                 self.cache.sweep(function)
