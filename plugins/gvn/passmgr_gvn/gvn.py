@@ -1,0 +1,84 @@
+"""Remove computations, loads and branches whose results are already known.
+
+    %a = add i32 %x, %y
+    br i1 %same, label %yes, label %no      ; %same = icmp eq i32 %x, %z
+yes:
+    %b = add i32 %y, %z                     ; becomes %a
+
+Numbering says what is equal, and elimination acts on it. Then come the loads and the scalars that are known only along
+some paths, and last the loop invariants. A proof may lay more bare, so the pass then starts again.
+"""
+
+from __future__ import annotations
+
+from passmgr_ssa import AliasedSSA
+
+import passmgr
+from passmgr import Analyses, FunctionPass, option
+from passmgr.analyses import Dominators, Loops
+from passmgr.ir import Function
+from passmgr_gvn.invariants import Invariants
+from passmgr_gvn.numbering import ValueNumbers
+from passmgr_gvn.rewriting.edges import Edges
+from passmgr_gvn.rewriting.elimination import Elimination, remove_dead_edges
+from passmgr_gvn.rewriting.loads import Loads
+from passmgr_gvn.rewriting.local import sweep
+from passmgr_gvn.rewriting.proofs import apply_invariants
+from passmgr_gvn.rewriting.scalars import remove_partial_redundancies
+
+_MOST_ROUNDS = 3
+
+
+class GVN(FunctionPass):
+    """Remove redundant computations, loads and branches, by predicated value numbering."""
+
+    name = "gvn"
+    requires = (ValueNumbers, Invariants, AliasedSSA, Dominators, Loops)
+
+    class Options(passmgr.Options):
+        pre: bool = option(True, "Add a computation or a load on one edge, where that makes a later one redundant")
+        invariants: bool = option(True, "Prove loop invariants, and use them to fold comparisons and equate values")
+
+    def run(self, function: Function, analyses: Analyses) -> None:
+        function.remove_unreachable_blocks()
+        for _ in range(_MOST_ROUNDS):
+            if not self._round(function, analyses):
+                break
+
+    def _round(self, function: Function, analyses: Analyses) -> bool:
+        """Say whether another round is likely to find more."""
+        solver = analyses[ValueNumbers]._solver
+        memory, clobbers = vars(solver.reads).get("memory"), solver.reads.clobbers
+        folded = remove_dead_edges(function, solver)
+        dominators = analyses[Dominators]
+        elimination = Elimination(solver, dominators)
+        elimination.run()
+        self._tally("branches folded", folded)
+        self._tally("loads removed", elimination.removed.pop("load", 0))
+        self._tally("instructions removed", elimination.removed.total())
+
+        edges = Edges(dominators)
+        again = False
+        if memory is not None:
+            if folded:
+                memory, clobbers = analyses[AliasedSSA], {}
+            loads = Loads(function, memory, dominators, analyses[Loops], edges if self.options.pre else None)
+            loads.run(clobbers)
+            self._tally("loads removed", loads.removed - loads.moved)
+            self._tally("loads moved", loads.moved)
+            again = loads.removed > 0
+        if self.options.pre:
+            self._tally("instructions moved", remove_partial_redundancies(dominators, edges))
+        edges.split()
+        removed, foldable = sweep(function)
+        self._tally("instructions removed", removed)
+
+        if self.options.invariants and not foldable and analyses[Loops]:
+            proved = apply_invariants(function, analyses[Invariants], analyses[Dominators])
+            self._tally("invariants used", proved)
+            again |= proved > 0
+        return again or foldable
+
+    def _tally(self, name: str, amount: int) -> None:
+        if amount:
+            self.count(name, amount)

@@ -1,0 +1,51 @@
+"""The numbers of loads, and of calls that only read: an address and the nearest write that may clobber it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+from passmgr_ssa import MemorySSA, Version
+
+from passmgr.ir import Call, Constant, Instruction, Load, Store, Value
+from passmgr.ir.folding import simplify
+from passmgr_gvn.numbering.table import Operands, Table
+
+
+class Reads:
+    def __init__(self, table: Table, numbers: Mapping[Value, Value], memory: Callable[[], MemorySSA | None]) -> None:
+        self.readers: dict[Instruction, dict[Instruction, None]] = {}
+        """For each store, the loads whose numbers depend on its operands."""
+        self.forwarded: dict[Instruction, Store] = {}
+        self.clobbers: dict[Load, Version] = {}
+        self._table, self._numbers, self._get_memory = table, numbers, memory
+
+    @cached_property
+    def memory(self) -> MemorySSA | None:
+        return self._get_memory()
+
+    def load(self, load: Load, pointer: Value) -> Value | None:
+        constant = simplify(load, (pointer,)) if isinstance(pointer, Constant) else None
+        if constant is not None:
+            return constant
+        memory = self.memory
+        if memory is None or not load.is_simple:
+            return None
+        if load.get_metadata("invariant.load") is not None:
+            return self._table.read(load, (pointer,), None)
+        version = self.clobbers.get(load)
+        if version is None:
+            version = self.clobbers[load] = memory.clobber(load)
+        store = version.instruction
+        if type(store) is Store and store.operands[0].type is load.type and store.is_unordered:
+            self.readers.setdefault(store, {})[load] = None
+            value, target = store.operands
+            if self._numbers.get(target, target) is pointer or memory.escape.distance(target, load.pointer) == 0:
+                self.forwarded[load] = store
+                return self._numbers.get(value, value)
+            self.forwarded.pop(load, None)
+        return self._table.read(load, (pointer,), version)
+
+    def call(self, call: Call, operands: Operands) -> Value | None:
+        memory = self.memory
+        return None if memory is None else self._table.read(call, operands, memory.versions_read(call))

@@ -1,0 +1,1 @@
+"""The edits that the pass `gvn` makes, one kind in each module."""

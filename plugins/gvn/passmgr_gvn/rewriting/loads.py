@@ -1,0 +1,232 @@
+"""Loads that numbering alone cannot remove: those of a part of a known value, and those known along some paths.
+
+    then:   store i32 %x, ptr %p
+    else:                                   ; gets %y = load i32, ptr %p
+    join:   %v = load i32, ptr %p           ; becomes phi [ %x, %then ], [ %y, %else ]
+
+The search goes backwards from the load, rewriting its address at each phi, until every path has met the contents or a
+write that may change them. A load is added on one edge at most, and only where the old one was sure to follow, so no
+path gets longer. Around a loop the load meets itself, and so moves out.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from passmgr_ssa import MemorySSA, Version
+
+from passmgr.analyses import LoopForest
+from passmgr.ir import Block, Builder, Call, Cast, DominatorTree, Function, Instruction, Load, Phi, Select, Store, Value
+from passmgr.ir.folding import fold_load
+from passmgr.transforms import SSAUpdater, erase_dead
+from passmgr_gvn.rewriting.contents import Contents, Reader
+from passmgr_gvn.rewriting.edges import Edges, Exits
+
+_MOST_BLOCKS = 40
+_MOST_EARLIER = 8
+_MOST_STEPS_UP = 4
+_KEPT_METADATA = ("tbaa", "range", "nonnull", "noundef", "align", "invariant.load", "dereferenceable", "dbg")
+
+
+class Loads:
+    def __init__(
+        self, function: Function, memory: MemorySSA, dominators: DominatorTree, loops: LoopForest, edges: Edges | None
+    ) -> None:
+        """Without `edges`, no load is added."""
+        self.removed = self.moved = 0
+        self._memory, self._tree, self._loops = memory, dominators, loops
+        self._may_insert = edges is not None
+        self._edges = edges or Edges(dominators)
+        self._layout = function.module.layout
+        self._address = memory.escape.address
+        self._reader = Reader(memory.escape, self._layout)
+        self._loads: list[Load] = []
+        self._by_base: dict[Hashable, list[Load]] = {}
+        self._order: dict[Instruction, int] = {}  # Of loads and terminators, down the dominator tree.
+        self._accesses: Counter[Hashable] = Counter()
+        self._filled: set[Value] = set()
+        self._exits = Exits()
+        for block in dominators.preorder:
+            for instruction in block.instructions:
+                kind = type(instruction)
+                if kind is Load or kind is Store:
+                    self._note(instruction)
+                elif type(instruction) is Call and instruction.intrinsic in ("memset", "memcpy", "memmove"):
+                    self._filled.add(self._address(instruction.operands[0]).object)
+            self._order[block.terminator] = len(self._order)
+
+    def _note(self, access: Instruction) -> None:
+        place = self._address(access.operands[-1])
+        self._accesses[place[:3]] += 1
+        if isinstance(access, Load) and access.is_unordered:
+            self._by_base.setdefault((place.object, place.terms), []).append(access)
+            self._order[access] = len(self._order)
+            if access.is_simple:
+                self._loads.append(access)
+
+    def run(self, clobbers: dict[Load, Version]) -> None:
+        for load in self._loads:
+            if load.is_erased or not load.is_used:
+                continue
+            clobber = clobbers.get(load) or self._memory.clobber(load)
+            found = self._contents(load, load.pointer, clobber, load)
+            if found is not None:
+                self._replace(load, found.build(load, Builder.before(load), self._layout))
+            elif not self._through_select(load, clobber) and _is_transparent(load.block, clobber):
+                self._across_blocks(load, clobber)
+
+    def _replace(self, load: Load, value: Value) -> None:
+        pointer = load.pointer
+        load.replace_with(value)
+        self.removed += 1
+        if not isinstance(pointer, Load):
+            erase_dead([pointer])
+
+    def _contents(self, load: Load, pointer: Value, clobber: Version, at: Instruction) -> Contents | None:
+        """What `load` would read at `pointer` just before an instruction, where `clobber` is its nearest write."""
+        writer = clobber.instruction
+        if writer is not None and writer is not at and self._tree.is_available(writer, at):
+            found = self._reader.after_write(writer, pointer, load.type)
+            if found is not None:
+                return found
+        place = self._address(pointer)
+        candidates = self._by_base.get((place.object, place.terms), ())
+        end = bisect_left(candidates, self._order[at], key=self._order.__getitem__)
+        for earlier in reversed(candidates[max(end - _MOST_EARLIER, 0) : end]):
+            if not earlier.is_erased and self._tree.is_available(earlier, at) and self._follows(earlier, clobber):
+                found = self._reader.after_load(earlier, pointer, load.type)
+                if found is not None:
+                    return found
+        constant = None if at is load else fold_load(load.type, pointer, self._layout)
+        return None if constant is None else Contents(constant)
+
+    def _follows(self, load: Load, version: Version) -> bool:
+        """Both dominate one place, so one of them dominates the other."""
+        writer = version.instruction
+        if writer is None:
+            return self._tree.dominates(version.block, load.block)
+        return self._tree.dominates(writer.block, load.block) and (
+            writer.block is not load.block or writer.comes_before(load)
+        )
+
+    def _through_select(self, load: Load, clobber: Version) -> bool:
+        choice = load.pointer
+        if type(choice) is not Select:
+            return False
+        current, size = self._memory.version_seen(load), self._layout.store_size(load.type)
+        found = []
+        for pointer in choice.operands[1:]:
+            contents = self._contents(load, pointer, self._memory.clobber_from(current, pointer, size, load), load)
+            if contents is None:
+                return False
+            found.append(contents)
+        builder = Builder.before(load)
+        self._replace(
+            load, builder.select(choice.condition, *(each.build(load, builder, self._layout) for each in found))
+        )
+        return True
+
+    def _across_blocks(self, load: Load, clobber: Version) -> None:
+        join, pointer, is_sure = load.block, load.pointer, self._exits.is_reached(load)
+        place = self._address(pointer)
+        if self._accesses[place[:3]] == 1 and place.object not in self._filled:
+            varies = type(place.object) is Phi or any(_is_phi_based(index) for index, _ in place.terms)
+            if not varies and not (is_sure and self._loops.is_header(join)):
+                return
+        for _ in range(_MOST_STEPS_UP):
+            source = join.single_predecessor
+            if source is None:
+                break
+            address = self._edges.translate(pointer, source, join)
+            if address is None or not _is_transparent(source, clobber):
+                return
+            is_sure = is_sure and len(source.successors) == 1 and self._exits.is_reached(source.terminator)
+            join, pointer = source, address
+        paths = self._search(load, join, pointer) if join.predecessor_count > 1 else None
+        if paths is None:
+            return
+        missing = [source for source in join.predecessors if source in paths.lacking]
+        if not missing or (is_sure and len(missing) == 1 and self._is_worth_adding(load, missing[0], join, paths)):
+            self._merge(load, join, missing, paths)
+
+    def _search(self, load: Load, join: Block, pointer: Value) -> _Paths | None:
+        paths = _Paths({}, {}, {}, {})
+        addresses, known, lacking, below = paths
+        pending = [(join, pointer)]
+        for block, pointer in pending:
+            for source in block.predecessors:
+                address = self._edges.translate(pointer, source, block) if len(addresses) < _MOST_BLOCKS else None
+                if address is None or source.terminator.is_pad:
+                    if block is join:
+                        return None
+                    lacking[block] = None
+                    break
+                below.setdefault(source, []).append(block)
+                if source in addresses:
+                    if self._address(addresses[source])[:3] != self._address(address)[:3]:
+                        return None
+                    continue
+                addresses[source] = address
+                clobber = self._memory.clobber_at_end(load, source, address)
+                found = self._contents(load, address, clobber, source.terminator)
+                if found is not None:
+                    known[source] = found
+                elif source is not join and source.predecessor_count and _is_transparent(source, clobber):
+                    pending.append((source, address))
+                else:
+                    lacking[source] = None
+        spreading = list(lacking)
+        for block in spreading:
+            for later in below.get(block, ()):
+                if later not in lacking and later is not join:
+                    lacking[later] = None
+                    spreading.append(later)
+        return paths
+
+    def _is_worth_adding(self, load: Load, source: Block, join: Block, paths: _Paths) -> bool:
+        if not self._may_insert or not self._edges.can_hold(source, join):
+            return False
+        address, pointer = paths.addresses[source], load.pointer
+        if not (isinstance(address, Instruction) and address.is_erased):
+            return True
+        return isinstance(pointer, Instruction) and pointer.user_count == 1 and not self._tree.dominates(join, source)
+
+    def _merge(self, load: Load, join: Block, missing: list[Block], paths: _Paths) -> None:
+        updater = SSAUpdater(load.type, load.name)
+        for block, contents in paths.known.items():
+            if any(later is join or later not in paths.lacking for later in paths.below[block]):
+                updater.define(block, contents.build(load, Builder.before(block.terminator), self._layout))
+        for source in missing:
+            copy = load.clone({load.pointer: self._edges.realize(paths.addresses[source], source, join)})
+            for kind in copy.metadata:
+                if kind not in _KEPT_METADATA:
+                    copy.set_metadata(kind, None)
+            updater.define(source, self._edges.insert(copy, source, join))
+            self.moved += 1
+        value = updater.value_at_start(join)
+        if value is not load:
+            self._replace(load, value)
+        for phi in updater.phis:
+            others = {operand for operand in phi.operands if operand is not phi}
+            if len(others) == 1:
+                phi.replace_with(others.pop())
+
+
+class _Paths(NamedTuple):
+    """What the search found at the end of each block that it looked at."""
+
+    addresses: dict[Block, Value]
+    known: dict[Block, Contents]
+    lacking: dict[Block, None]  # Along some path to here the contents are not known.
+    below: dict[Block, list[Block]]  # The successors that the search came from.
+
+
+def _is_transparent(block: Block, clobber: Version) -> bool:
+    return clobber.block is not block or clobber.instruction is None
+
+
+def _is_phi_based(index: Value) -> bool:
+    return type(index) is Phi or (isinstance(index, Cast) and type(index.value) is Phi)

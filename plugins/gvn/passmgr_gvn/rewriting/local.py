@@ -1,0 +1,33 @@
+"""A last sweep with the rules that rest on flags, which numbering cannot use since merging may drop them."""
+
+from __future__ import annotations
+
+from passmgr.analyses import known_comparison
+from passmgr.ir import FALSE, I1, TRUE, VOID, Call, CondBr, Constant, Function, ICmp, Phi, Switch, Value
+from passmgr.ir.folding import simplify
+from passmgr.transforms import erase_dead
+
+
+def sweep(function: Function) -> tuple[int, bool]:
+    """Simplify and erase what is left over. Say how many instructions went, and whether a branch can now be folded."""
+    removed, foldable = 0, False
+    unused = []
+    for block in function.reverse_postorder():
+        for instruction in block.instructions:
+            if instruction.type is VOID:
+                if type(instruction) is Call and instruction.operands[0] is TRUE:
+                    unused.append(instruction)
+                continue
+            if not instruction.is_used:
+                unused.append(instruction)
+                continue
+            simpler: Value | None = simplify(instruction)
+            if simpler is None and type(instruction) is ICmp and instruction.type is I1:
+                answer = known_comparison(instruction.predicate, *instruction.operands)
+                simpler = None if answer is None else TRUE if answer else FALSE
+            if simpler is not None and (type(instruction) is not Phi or simpler is not instruction):
+                instruction.replace_uses(simpler)
+                unused.append(instruction)
+        terminator = block.terminator
+        foldable |= isinstance(terminator, CondBr | Switch) and isinstance(terminator.operands[0], Constant)
+    return removed + erase_dead(unused), foldable
