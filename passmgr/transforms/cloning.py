@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from passmgr.errors import IRError
-from passmgr.ir import TOKEN, Block, Br, CallBase, Instruction, MetadataValue, Module, Phi, Value
+from passmgr.ir import TOKEN, Alloca, Block, Br, CallBase, Instruction, MetadataValue, Module, Phi, Value
 from passmgr.transforms.ssa_repair import repair_ssa
 
 
@@ -20,6 +20,8 @@ def cloning_obstacle(block: Block) -> str | None:
                     return f"it holds a {attribute} call"
             if instruction.type is TOKEN and any(user.block is not block for user in instruction.users):
                 return "it defines a token that another block uses"
+        elif type(instruction) is Alloca and instruction.flags:  # Such a slot may not pass through a phi.
+            return f"it holds a slot marked {min(instruction.flags)}"
     return None
 
 
@@ -29,18 +31,42 @@ def clone_block(block: Block, sources: Iterable[Block], target: Block | None = N
     The copy has phis for its own predecessors, even if there is only one. Phis of successors, uses further on, lifetime
     markers, noalias scopes and debug records are all put right.
     """
-    sources = list(dict.fromkeys(sources))
-    obstacle = cloning_obstacle(block)
-    if obstacle is None and not all(block.edges_from(source) and source.can_split_edge(block) for source in sources):
-        obstacle = "one of the edges is missing, or cannot be redirected"
-    if obstacle is None and target is not None and target not in block.successors:
-        obstacle = "the target is not one of its successors"
+    return clone_block_many(block, [(sources, target)], name)[0]
+
+
+def clone_block_many(
+    block: Block, routes: Iterable[tuple[Iterable[Block], Block | None]], name: str | None = None
+) -> list[Block]:
+    """`clone_block` for each pair of sources and target, with SSA form repaired only once."""
+    plans = [(list(dict.fromkeys(sources)), target) for sources, target in routes]
+    obstacle = cloning_obstacle(block) or _route_obstacle(block, plans)
     if obstacle is not None:
         raise IRError(f"cannot clone {block!r}: {obstacle}")
+    copies = dict(_copy(block, sources, target, name) for sources, target in plans)
+    for old in block.instructions[:-1]:
+        repair_ssa(old, {copy: twins[old] for copy, twins in copies.items()})
+    return list(copies)
+
+
+def _route_obstacle(block: Block, plans: list[tuple[list[Block], Block | None]]) -> str | None:
+    everyone = [source for sources, _ in plans for source in sources]
+    if len(set(everyone)) < len(everyone) or not all(sources for sources, _ in plans):
+        return "each copy needs predecessors of its own"
+    if not all(block.edges_from(source) and source.can_split_edge(block) for source in everyone):
+        return "one of the edges is missing, or cannot be redirected"
+    if not all(target is None or target.edges_from(block) for _, target in plans):
+        return "the target is not one of its successors"
+    if len(plans) > 1 and block in everyone:
+        return "only a single copy can take over its edge to itself"
+    return None
+
+
+def _copy(
+    block: Block, sources: list[Block], target: Block | None, name: str | None
+) -> tuple[Block, dict[Value, Value]]:
     copy = block.function.add_block(name or block.name, before=block)
-    originals = block.instructions
     twins: dict[Value, Value] = {}
-    for old in originals:
+    for old in block.instructions:
         new: Instruction
         if isinstance(old, Phi):  # Its inputs are the values of the last time round, so they are not looked up.
             new = Phi(old.type, [(old.value_from(source), source) for source in sources], old.name)
@@ -61,9 +87,7 @@ def clone_block(block: Block, sources: Iterable[Block], target: Block | None = N
     for source in sources:
         source.terminator.set_targets([copy if old is block else old for old in source.terminator.targets])
         block._forget(source)
-    for old in originals[:-1]:
-        repair_ssa(old, {copy: twins[old]})
-    return copy
+    return copy, twins
 
 
 def _renew_scopes(instructions: Sequence[Instruction], module: Module) -> None:

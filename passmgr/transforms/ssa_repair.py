@@ -8,7 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from passmgr.ir import Alloca, Block, Call, Instruction, Phi, Poison, Type, Value
+from passmgr.ir import AddrSpaceCast, Alloca, BitCast, Block, Call, GetElementPtr, Instruction, Phi, Poison, Type, Value
+from passmgr.transforms.dce import erase_dead
+
+_LONGEST_WALK = 16
+_OFFSETS = (GetElementPtr, BitCast, AddrSpaceCast)  # The older, two-argument markers may name a slot through these.
 
 
 class SSAUpdater:
@@ -33,6 +37,17 @@ class SSAUpdater:
         if block not in self._at_start:
             self._solve(block)
         return self._at_start[block]
+
+    def _known_at_start(self, block: Block) -> Value | None:
+        """The value on entry to a block, if that is plain without a new phi."""
+        for _ in range(_LONGEST_WALK):
+            value, source = self._at_start.get(block), block.single_predecessor
+            if value is not None or source is None:
+                return None if isinstance(value, Phi) and value.is_erased else value
+            if source in self._defined:
+                return self._defined[source]
+            block = source
+        return None
 
     def _solve(self, start: Block) -> None:
         # A block stands for the phi supposed at its start.
@@ -87,7 +102,7 @@ def repair_ssa(original: Instruction, copies: Mapping[Block, Value]) -> None:
     gone, it would be dead while in use.
     """
     home = original.block
-    users = [user for user in original._users if user.block is not home or type(user) is Phi]
+    users = [user for user, uses in original._users.items() if not _is_at_home(original, user, uses)]
     records = [each for each in original.debug_users if each.instruction and each.instruction.block is not home]
     if not users and not records:
         return
@@ -95,11 +110,15 @@ def repair_ssa(original: Instruction, copies: Mapping[Block, Value]) -> None:
     updater.define(home, original)
     for block, value in copies.items():
         updater.define(block, value)
-    if isinstance(original, Alloca):
-        markers = [user for user in users if _is_marker(user)]
-        if any(not isinstance(updater.value_at_start(marker.block), Alloca) for marker in markers):
-            for slot in (original, *copies.values()):
-                for marker in filter(_is_marker, slot.users if isinstance(slot, Alloca) else ()):
+
+    def reaching(user: Instruction) -> Value:
+        return _earlier_copy(copies, user) or updater.value_at_start(user.block)
+
+    if isinstance(_slot_of(original), Alloca):
+        marking = [user for user in users if _is_marker(user) or (type(user) in _OFFSETS and _markers_of(user))]
+        if any(not isinstance(_slot_of(reaching(user)), Alloca) for user in marking):
+            for slot in dict.fromkeys(map(_slot_of, (original, *copies.values()))):
+                for marker in _markers_of(slot) if isinstance(slot, Alloca) else ():
                     marker.erase()
     for user in users:
         if isinstance(user, Phi):
@@ -107,10 +126,42 @@ def repair_ssa(original: Instruction, copies: Mapping[Block, Value]) -> None:
                 if value is original:
                     user.set_operand(index, updater.value_at_end(source))
         elif not user.is_erased:
-            user.replace_operand(original, updater.value_at_start(user.block))
+            user.replace_operand(original, reaching(user))
+    erase_dead(updater.phis)
     for record in records:  # A record never causes a phi, or -g would change the code.
-        known = record.instruction and updater._at_start.get(record.instruction.block)
+        at = record.instruction
+        known = at and (_earlier_copy(copies, at) or updater._known_at_start(at.block))
         record.replace_operand(original, known or Poison(original.type))
+
+
+def _is_at_home(original: Instruction, user: Instruction, uses: int) -> bool:
+    """Whether no other block lies between a definition and its uses by one user."""
+    home = original.block
+    if isinstance(user, Phi):
+        return uses == 1 and user.has_incoming(home) and user.value_from(home) is original
+    return user.block is home
+
+
+def _earlier_copy(copies: Mapping[Block, Value], user: Instruction) -> Value | None:
+    copy = copies.get(user.block)
+    return copy if isinstance(copy, Instruction) and copy.block is user.block and copy.comes_before(user) else None
+
+
+def _slot_of(address: Value) -> Value:
+    for _ in range(_LONGEST_WALK):
+        if not isinstance(address, _OFFSETS):
+            break
+        address = address.operands[0]
+    return address
+
+
+def _markers_of(address: Instruction) -> list[Instruction]:
+    found, seen = [address], {address}
+    for each in found:
+        fresh = [user for user in each._users if user not in seen and (type(user) in _OFFSETS or _is_marker(user))]
+        seen.update(fresh)
+        found += fresh
+    return list(filter(_is_marker, found))
 
 
 def _is_marker(user: Instruction) -> bool:

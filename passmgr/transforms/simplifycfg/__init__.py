@@ -20,12 +20,13 @@ class SimplifyCFG(FunctionPass):
 
     def run(self, function: Function, analyses: Analyses) -> None:
         before = len(function.blocks)
+        tidy_cfg(function)
         for _ in range(_MOST_ROUNDS):
-            tidy_cfg(function)
             revision = function.revision
             for block in function.reverse_postorder():
                 if not block.is_erased:
                     simplify_terminator(block)
             if function.revision == revision:
                 break
+            tidy_cfg(function)
         self.count("blocks removed", before - len(function.blocks))

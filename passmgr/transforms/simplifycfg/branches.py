@@ -23,6 +23,7 @@ from passmgr.ir import (
     Xor,
 )
 from passmgr.transforms.dce import erase_dead
+from passmgr.transforms.hints import branch_weights, loop_hints, set_branch_weights
 
 # Under these personalities a fault in a nounwind function is caught as well.
 _ASYNCHRONOUS = re.compile(r"__C_specific_handler|_except_handler[34]|__CxxFrameHandler")
@@ -50,6 +51,8 @@ def _drop_unwinding(invoke: Invoke) -> None:
     call.set_details(invoke.details)
     for kind, node in invoke.metadata.items():
         call.set_metadata(kind, None if kind in ("prof", "llvm.loop") else node)
+    for record in invoke.debug_records:
+        record.insert_before(call)
     invoke.replace_uses(call)
     block.jump_to(invoke.normal)
 
@@ -68,8 +71,8 @@ def _drop_negation(branch: CondBr) -> None:
         case Xor(condition, ConstantInt(1)) as negation if negation.user_count == 1:
             branch.set_operand(0, condition)
             branch.set_targets(branch.targets[::-1])
-            weights = _weights(branch)
-            _set_weights(branch, weights and weights[::-1])
+            weights = branch_weights(branch)
+            set_branch_weights(branch, weights and weights[::-1])
             erase_dead([negation])
 
 
@@ -92,12 +95,11 @@ def _use_condition(branch: CondBr) -> None:
 def _rebuild_cases(terminator: CondBr | Switch) -> None:
     """Drop the ways that lead only to `unreachable`, and gather a chain of tests of one value into one switch."""
     block = terminator.block
-    if isinstance(terminator, CondBr):
-        for doomed, other in (terminator.targets, terminator.targets[::-1]):
-            if type(doomed._first) is Unreachable:
-                block.jump_to(other)
-                erase_dead(terminator.operands)
-                return
+    viable = [successor for successor in block.successors if type(successor._first) is not Unreachable]
+    if len(viable) <= 1:
+        block.jump_to(viable[0] if viable else block.successors[0])
+        erase_dead(terminator.operands)
+        return
     test = _as_cases(terminator)
     if test is None:
         return
@@ -116,7 +118,7 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
     kept = {label: to for label, to in cases.items() if to is not default and type(to._first) is not Unreachable}
     if not absorbed and (isinstance(terminator, CondBr) or len(kept) == len(cases)):
         return
-    weights = _weights(terminator)
+    weights = branch_weights(terminator)
     for target in dict.fromkeys((default, *kept.values())):
         for phi in target.phis:
             phi.set_incoming(block, phi.value_from(incoming[target]))
@@ -124,8 +126,9 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
     block.set_terminator(switch)
     if weights:
         by_label = dict(zip(cases, weights[1:], strict=True))
-        rest = weights[0] + sum(weight for label, weight in by_label.items() if label not in kept)
-        _set_weights(switch, [min(rest, 2**32 - 1), *(by_label[label] for label in kept)])
+        rest = weights[0] + sum(weight for label, weight in by_label.items() if cases[label] is default)
+        switch.set_metadata("prof", terminator.get_metadata("prof"))
+        set_branch_weights(switch, [rest, *(by_label[label] for label in kept)])
     block.function.remove_blocks(absorbed)
     erase_dead(terminator.operands)
 
@@ -147,7 +150,7 @@ def _next_test(block: Block, value: Value, incoming: dict[Block, Block]) -> tupl
         return None
     alone = block._first is terminator or (block._first is terminator._prev and block._first in terminator.operands)
     test = _as_cases(terminator) if alone and terminator.get_metadata("prof") is None else None
-    if test is None or test[0] is not value or terminator.get_metadata("llvm.loop"):
+    if test is None or test[0] is not value or loop_hints(terminator):
         return None
     if isinstance(value, Instruction) and value.block is block:
         return None
@@ -156,15 +159,3 @@ def _next_test(block: Block, value: Value, incoming: dict[Block, Block]) -> tupl
         if any(phi.value_from(block) is not phi.value_from(earlier) for phi in target.phis):
             return None
     return test
-
-
-def _weights(terminator: Terminator) -> list[int] | None:
-    node = terminator.get_metadata("prof")
-    fields = terminator.function.module.metadata.operands(node) if node else ()
-    numbers = [int(field.split()[-1]) % 2**32 for field in fields if re.fullmatch(r"i\d+ -?\d+", field)]
-    return numbers if len(numbers) == len(terminator.targets) else None
-
-
-def _set_weights(terminator: Terminator, weights: list[int] | None) -> None:
-    listed = "".join(f", i32 {weight}" for weight in weights or ())
-    terminator.set_metadata("prof", f'!{{!"branch_weights"{listed}}}' if weights else None)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from passmgr.ir import Block, Br, CondBr, ConstantInt, Function, Instruction, Phi, Poison, Switch, Undef, Value
 from passmgr.transforms.dce import erase_dead
+from passmgr.transforms.hints import loop_hints
 
 _MOST_ROUNDS = 16
+_MOST_WAYS = 64
 
 
 def tidy_cfg(function: Function) -> None:
@@ -18,9 +20,10 @@ def tidy_cfg(function: Function) -> None:
             for block in order:  # From the top down, so that no instruction is moved twice.
                 if not block.is_erased:
                     _absorb_successors(block)
+            position = {block: index for index, block in enumerate(order)}
             for block in reversed(order):  # From the bottom up, so that a chain of empty blocks goes at once.
                 if not block.is_erased:
-                    _skip_empty_successors(block)
+                    _skip_empty_successors(block, position)
             if function.cfg_revision == revision:
                 return
     function.remove_unreachable_blocks()
@@ -77,7 +80,7 @@ def _absorb_successors(block: Block) -> None:
         successor.merge_into_predecessor()
 
 
-def _skip_empty_successors(block: Block) -> None:
+def _skip_empty_successors(block: Block, position: dict[Block, int]) -> None:
     terminator = block._last
     if not isinstance(terminator, Br | CondBr | Switch):
         return
@@ -86,9 +89,14 @@ def _skip_empty_successors(block: Block) -> None:
         target = _forwards_to(empty)
         if target is None or empty is block or _forwards_to(target) is not None:
             continue
+        is_latch = position[target] <= position[empty]
+        if is_latch and not _may_become_latch(block, empty, position, detours):
+            continue
         values = {phi: _seen_from(block, empty, phi.value_from(empty)) for phi in target.phis}
         if all(not phi.has_incoming(block) or phi.value_from(block) is value for phi, value in values.items()):
             detours[empty] = target
+            if is_latch and (loop := empty.terminator.get_metadata("llvm.loop")):
+                terminator.set_metadata("llvm.loop", loop_hints(terminator) or loop)
             for phi, value in values.items():
                 phi.set_incoming(block, value)
     if detours:
@@ -109,7 +117,16 @@ def _forwards_to(block: Block) -> Block | None:
         for user, uses in phi._users.items():
             if not isinstance(user, Phi) or user.block is not target or uses > 1 or user.value_from(block) is not phi:
                 return None
-    return None if last.get_metadata("llvm.loop") else target
+    return target
+
+
+def _may_become_latch(block: Block, empty: Block, position: dict[Block, int], detours: dict[Block, Block]) -> bool:
+    """A block that skips a latch takes its hints. One such as `mustprogress` may not pass to another loop."""
+    own = loop_hints(block.terminator)
+    if own is not None or loop_hints(empty.terminator) is None:
+        return own == loop_hints(empty.terminator)
+    header, others = empty.successors[0], (detours.get(each, each) for each in block.successors)
+    return len(block.successors) <= _MOST_WAYS and all(to is header or position[to] > position[block] for to in others)
 
 
 def _seen_from(source: Block, block: Block, value: Value) -> Value:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from passmgr.analyses import Fact, IntRange, decide, implies
+from passmgr.analyses import Fact, IntRange, decide, implies, is_non_null, known_range
 from passmgr.ir import (
     FALSE,
     I1,
@@ -22,6 +23,7 @@ from passmgr.ir import (
     ICmp,
     Instruction,
     IntType,
+    Load,
     Local,
     Null,
     Phi,
@@ -38,32 +40,41 @@ _DEPTH = 4
 _MOST_CASES = 64  # A larger switch is decided only by a constant.
 
 
-def outcome_by_way_of(oracle: RangeOracle, source: Block, path: tuple[Block, ...]) -> Block | None:
-    """Where the last block of `path` leads when `source` leads to the first. Each later one has a single way in."""
+def outcomes_by_way_of(
+    oracle: RangeOracle, sources: Iterable[Block], path: tuple[Block, ...]
+) -> Iterator[tuple[Block, Block | None]]:
+    """Each source, and where the last block of `path` leads when control goes from there through each in turn."""
     terminator = path[-1].terminator
-    arrival = _Arrival(oracle, source, path)
-    tested = _unfrozen(terminator.operands[0])
-    value = arrival.value_of(tested, _DEPTH)
-    if isinstance(value, Undef | Poison):
-        return terminator.targets[0]
-    if isinstance(terminator, Switch):
-        if isinstance(value, ConstantInt):
-            return terminator.target_for(value)
-        return None if value is None else _only_case(terminator, oracle.on_edge(value, source, path[0]))
-    return terminator.targets[not value.value] if isinstance(value, ConstantInt) else None
+    cases: dict[Value, Block] = (
+        dict(terminator.cases) if isinstance(terminator, Switch) else {TRUE: terminator.targets[0]}
+    )
+    otherwise = terminator.default if isinstance(terminator, Switch) else terminator.targets[1]
+    for source in sources:
+        value = _Arrival(oracle, source, path).value_of(terminator.operands[0], path, _DEPTH)
+        if isinstance(value, Undef | Poison):
+            yield source, terminator.targets[0]
+        elif isinstance(value, ConstantInt):
+            yield source, cases.get(value, otherwise)
+        elif value is not None and isinstance(terminator, Switch):
+            yield source, _only_case(terminator, oracle.on_edge(value, source, path[0]))
+        else:
+            yield source, None
 
 
 def outcome_in(oracle: RangeOracle, block: Block) -> Block | None:
     """Where a block leads however control came to it."""
     terminator = block.terminator
-    tested = _unfrozen(terminator.operands[0])
+    tested = terminator.operands[0]
+    if isinstance(tested, Freeze) and _only_feeds(tested, block):
+        tested = tested.value
     if isinstance(terminator, Switch):
         return _only_case(terminator, oracle.at_end(tested, block))
     source = block.single_predecessor
     facts = oracle.assumed_in(block) + (oracle.facts_on_edge(source, block) if source else [])
     answer = decide(facts, tested) if facts else None
     if answer is None and isinstance(tested, ICmp) and _may_be_known(tested.lhs):
-        answer = _compare(tested.predicate, oracle.at_end(tested.lhs, block), tested.rhs) if _is_bound(tested) else None
+        if _is_bound(tested) and not _is_asked_on_edges(tested, block):
+            answer = _compare(tested.predicate, oracle.at_end(tested.lhs, block), tested.rhs)
     elif answer is None and tested.type is I1 and _may_be_known(tested):
         answer = _compare("ne", oracle.at_end(tested, block), FALSE)
     return None if answer is None else terminator.targets[not answer]
@@ -89,23 +100,22 @@ class _Arrival:
     def facts(self) -> list[Fact]:
         return self.oracle.facts_on_edge(self.source, self.path[0])
 
-    def value_of(self, value: Value, depth: int) -> Value | None:
-        if not isinstance(value, Instruction) or value.block not in self.path:
+    def value_of(self, value: Value, passed: tuple[Block, ...], depth: int) -> Value | None:
+        """A value as it is once control has gone through `passed`, the path or a first part of it."""
+        if not isinstance(value, Instruction) or value.block not in passed:
             return self._refined(value)
+        passed = passed[: passed.index(value.block) + 1]
         if isinstance(value, Phi):
-            if value.block is self.path[0]:
-                return self._refined(value.value_from(self.source))
-            return self.value_of(value.operands[0], depth - 1) if depth else None
+            above = passed[:-1]
+            return self.value_of(value.value_from(above[-1] if above else self.source), above, depth)
         if not depth:
             return None
-        if isinstance(value, Freeze):  # Only a literal is certain not to be poison, which freeze would hide.
-            frozen = value.value
-            literal = isinstance(frozen, Phi) and frozen.block is self.path[0] and frozen.value_from(self.source)
-            return literal if isinstance(literal, ConstantInt | Null) else None
+        if isinstance(value, Freeze):
+            return self._thawed(value, passed, depth)
         is_expect = isinstance(value, Call) and value.intrinsic == "expect"
         if not (isinstance(value, BinaryOp | Cast | Compare | Select | ExtractValue) or is_expect):
             return None
-        operands = [self.value_of(operand, depth - 1) for operand in value.operands]
+        operands = [self.value_of(operand, passed, depth - 1) for operand in value.operands]
         known = [operand for operand in operands if operand is not None]
         if len(known) < len(operands):
             return _despite_unknown(value, operands)
@@ -113,6 +123,16 @@ class _Arrival:
             return self._compared(value.predicate, *known)
         simpler = simplify(value, known, use_undef=False)
         return simpler and self._refined(simpler)
+
+    def _thawed(self, freeze: Freeze, passed: tuple[Block, ...], depth: int) -> Value | None:
+        """What is known of the operand holds unless that is poison, and then all users must see the same choice."""
+        frozen = freeze.value
+        if _only_feeds(freeze, self.path[-1]):
+            found = self.value_of(frozen, passed, depth)
+            # Further on, poison or undef would decide more than the freeze of it can.
+            return found if freeze.users[0].is_terminator or isinstance(found, ConstantInt | Null) else None
+        literal = isinstance(frozen, Phi) and frozen.block is self.path[0] and frozen.value_from(self.source)
+        return literal if isinstance(literal, ConstantInt | Null) else None
 
     def _refined(self, value: Value) -> Value:
         if value.type is not I1 or not isinstance(value, Local):
@@ -149,9 +169,22 @@ def _despite_unknown(instruction: Instruction, operands: list[Value | None]) -> 
     return settling if settling in operands else None
 
 
-def _unfrozen(value: Value) -> Value:
-    """A freeze that only the branch uses may be taken to give whatever its operand is known to be."""
-    return value.value if isinstance(value, Freeze) and value.user_count == 1 else value
+def _only_feeds(value: Instruction, block: Block) -> bool:
+    """Whether nothing sees a value but the terminator of its block, and that only once each time it is computed."""
+    for _ in range(_DEPTH + 1):
+        if value.block is not block or value.user_count != 1 or isinstance(value, Phi) or not value.is_speculatable:
+            return False
+        value = value.users[0]
+        if value is block.terminator:
+            return True
+    return False
+
+
+def _is_asked_on_edges(compare: ICmp, block: Block) -> bool:
+    """Whether the search of each way into the block finds all that one from its end would."""
+    value = compare.lhs
+    is_computed_here = isinstance(value, Instruction) and value.block is block and not isinstance(value, Phi)
+    return isinstance(value.type, IntType) and not is_computed_here and block.predecessor_count > 1
 
 
 def _is_bound(compare: ICmp) -> bool:
@@ -159,12 +192,10 @@ def _is_bound(compare: ICmp) -> bool:
 
 
 def _may_be_known(value: Value) -> bool:
-    """A search is pointless for what is loaded or called for, and then tested once."""
-    if isinstance(value, Constant):
-        return False
-    if isinstance(value, Instruction) and value.user_count == 1 and value.opcode in ("load", "call", "icmp", "fcmp"):
-        return value.opcode in ("load", "call") and value.get_metadata("range") is not None
-    return True
+    """A search is pointless for what is loaded or called for with no promise, and then tested once."""
+    if isinstance(value, Load | Call) and value.user_count == 1:
+        return not known_range(value).is_full if isinstance(value.type, IntType) else is_non_null(value)
+    return not isinstance(value, Constant) and not (isinstance(value, Compare) and value.user_count == 1)
 
 
 def _compare(predicate: str, found: IntRange, constant: Value) -> bool | None:

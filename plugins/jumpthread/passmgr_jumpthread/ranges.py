@@ -1,13 +1,14 @@
 """What an integer can be, and whether a pointer can be null, as control goes along an edge.
 
-Each query searches backwards from the edge for branches, assumptions and the definition, within a budget. Nothing is
-kept from one query to the next but tables of switches, so the answers stay right while a pass edits the function.
+Each query searches backwards from the edge for branches, assumptions and the definition, within a budget. What is
+kept from one query to the next goes when the function changes, so the answers stay right while a pass edits it.
 A pointer has a range of one bit: 0 is null and 1 is any other address.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from passmgr import Analyses, FunctionAnalysis
@@ -24,8 +25,10 @@ from passmgr.analyses import (
 )
 from passmgr.ir import (
     PTR,
+    Add,
     Block,
     Call,
+    Cast,
     CondBr,
     Constant,
     Function,
@@ -40,13 +43,16 @@ from passmgr.ir import (
     Phi,
     PointerType,
     Select,
+    Sub,
     Switch,
+    Type,
     Value,
 )
 
-_BUDGET = 48  # Blocks and definitions looked at for one query.
+_BUDGET = 32  # Blocks and definitions looked at for one query.
 _MOST_SOURCES = 8
 _MOST_USERS = 32
+_MOST_ASSUMPTIONS = 16  # In one block.
 _SMALL_SWITCH = 16
 _LONGEST_CHAIN = 8
 _NULL, _NOT_NULL = IntRange.single(1, 0), IntRange.single(1, 1)
@@ -66,37 +72,68 @@ class RangeOracle:
         self._switches: dict[Switch, tuple[object, dict[Block, IntRange]]] = {}
         self._budget = 0
         self._seen: dict[tuple[Value, Block], IntRange] = {}
+        self._assume_calls: dict[Block, tuple[object, list[Call]]] = {}
+        self._revision = function.revision
+        self._edges: dict[tuple[Block, Block], tuple[list[Fact], set[Value]]] = {}
+        self._values: dict[Value, tuple[IntRange, set[Value]]] = {}
 
     def on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
         """The range of an integer or a pointer when control goes from `source` straight to `target`."""
-        self._budget, self._seen = _BUDGET, {}
+        self._start()
         return self._on_edge(value, source, target)
 
     def at_end(self, value: Value, block: Block) -> IntRange:
         """The range of an integer or a pointer just before a block's terminator."""
-        self._budget, self._seen = _BUDGET, {}
+        self._start()
         return self._at_end(value, block)
 
     def facts_on_edge(self, source: Block, target: Block) -> list[Fact]:
         """The comparisons that hold on an edge, from its own branch and those straight above it."""
+        self._start()
         facts: list[Fact] = []
-        above: Block | None = source
         for _ in range(_LONGEST_CHAIN):
+            facts += self._edge(source, target)[0]
+            facts += self.assumed_in(source)
+            above = source.single_predecessor
             if above is None:
                 break
-            if len(above.terminator.targets) <= _SMALL_SWITCH:
-                facts += edge_facts(above, target)
-            facts += self.assumed_in(above)
-            above, target = above.single_predecessor, above
+            source, target = above, source
         return facts
 
     def assumed_in(self, block: Block) -> list[Fact]:
         """What the `assume` calls of a block promise by its end."""
-        calls = [each for each in block.instructions if type(each) is Call] if self._assumes else ()
-        return [fact for call in calls if call.intrinsic == "assume" for fact in facts_of(call.operands[0], True)]
+        if not self._assumes:
+            return []
+        listed, calls = self._assume_calls.get(block, (None, []))
+        if listed is not block.instructions:
+            calls = [each for each in block.instructions if type(each) is Call and each.intrinsic == "assume"]
+            self._assume_calls[block] = block.instructions, calls
+        return [fact for call in calls[-_MOST_ASSUMPTIONS:] for fact in _promised_by(call)]
+
+    def _start(self) -> None:
+        self._budget, self._seen = _BUDGET, {}
+        if self._revision != self.function.revision:
+            self._revision, self._edges, self._values = self.function.revision, {}, {}
+
+    def _edge(self, source: Block, target: Block) -> tuple[list[Fact], set[Value]]:
+        """The facts of an edge, and the values that they may bear on."""
+        found = self._edges.get((source, target))
+        if found is None:
+            facts = edge_facts(source, target) if 1 < len(source.terminator.targets) <= _SMALL_SWITCH else []
+            kin = {each for fact in facts for side in fact[1:] if isinstance(side, Local) for each in _kin(side)}
+            found = self._edges[source, target] = facts, kin
+        return found
+
+    def _about(self, value: Value) -> tuple[IntRange, set[Value]]:
+        """What a value can be anywhere, and the values whose facts may bear on it."""
+        found = self._values.get(value)
+        if found is None:
+            found = self._values[value] = _anywhere(value), set(_kin(value))
+        return found
 
     def _on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
-        told = None if isinstance(value, Constant) else self._told_by_edge(value, source, target)
+        silent = len(source.successors) == 1 or isinstance(value, Constant)
+        told = None if silent else self._told_by_edge(value, source, target)
         if told is not None and told.constant is not None:
             return told
         found = self._at_end(value, source)
@@ -105,7 +142,8 @@ class RangeOracle:
     def _told_by_edge(self, value: Value, source: Block, target: Block) -> IntRange | None:
         terminator = source.terminator
         if isinstance(terminator, CondBr):
-            return _from_facts(edge_facts(source, target), value)
+            facts, kin = self._edge(source, target)
+            return None if kin.isdisjoint(self._about(value)[1]) else _from_facts(facts, value)
         if not isinstance(terminator, Switch) or not isinstance(value.type, IntType):
             return None
         if len(terminator.targets) <= _SMALL_SWITCH:
@@ -124,7 +162,7 @@ class RangeOracle:
     def _at_end(self, value: Value, block: Block) -> IntRange:
         self._budget -= 1
         if not isinstance(value, Local) or self._budget < 0:
-            return _anywhere(value)
+            return self._about(value)[0]
         found = self._seen.get((value, block))
         if found is not None:
             return found
@@ -134,9 +172,9 @@ class RangeOracle:
         elif 0 < block.predecessor_count <= _MOST_SOURCES:
             found = _union(value, (self._on_edge(value, source, block) for source in block.predecessors))
             if found.is_full:
-                found = _anywhere(value)
+                found = self._about(value)[0]
         else:
-            found = _anywhere(value)
+            found = self._about(value)[0]
         if self._assumes:
             found = found.intersect(_from_facts(self.assumed_in(block), value) or found)
         if value.type is PTR and found.is_full and self._is_accessed(value, block):
@@ -171,8 +209,28 @@ class RangeOracle:
         )
 
 
+def _promised_by(assume: Call) -> list[Fact]:
+    pointers = [operands[0] for tag, operands in assume.bundles if tag == "nonnull" and operands]
+    return facts_of(assume.operands[0], True) + [Fact("ne", each, Null(each.type)) for each in pointers]
+
+
+def _kin(value: Value) -> Iterator[Value]:
+    """A value, what it is a constant away from, and what that is a cast of: a range carries over among these."""
+    yield value
+    if isinstance(value, Add | Sub):
+        value = value.operands[isinstance(value.operands[0], Constant)]
+        yield value
+    if isinstance(value, Cast):
+        yield value.value
+
+
 def _full(value: Value) -> IntRange:
-    return IntRange.full(value.type.bits if isinstance(value.type, IntType) else 1)
+    return _full_of(value.type)
+
+
+@cache
+def _full_of(type: Type) -> IntRange:
+    return IntRange.full(type.bits if isinstance(type, IntType) else 1)
 
 
 def _anywhere(value: Value) -> IntRange:

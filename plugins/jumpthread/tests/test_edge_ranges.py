@@ -1,0 +1,48 @@
+from passmgr_jumpthread import EdgeRanges
+
+from passmgr.ir import TRUE, Builder
+from passmgr.testing import analyze
+
+TEXT = """
+define void @f(i8 %x, ptr %p) {
+entry:
+  %small = icmp ult i8 %x, 10
+  br i1 %small, label %low, label %exit
+low:
+  %next = add i8 %x, 1
+  switch i8 %x, label %rest [ i8 0, label %exit  i8 1, label %exit ]
+rest:
+  %none = icmp eq ptr %p, null
+  br i1 %none, label %exit, label %rest
+exit:
+  ret void
+}"""
+
+
+def test_it_lists_what_each_edge_knows_of_the_tested_values():
+    assert EdgeRanges().format(analyze(EdgeRanges, TEXT)).splitlines() == [
+        "%entry -> %low: %x in [0, 9]",
+        "%entry -> %exit: %x in [10, 255]",
+        "%low -> %rest: %x in [2, 9]",
+        "%low -> %exit: %x in [0, 1]",
+        "%rest -> %exit: %p is null",
+        "%rest -> %rest: %p is not null",
+    ]
+
+
+def test_a_range_carries_over_to_what_is_computed_from_it():
+    oracle = analyze(EdgeRanges, TEXT)
+    _, low, rest, _ = oracle.function.blocks
+    assert str(oracle.at_end(low.instructions[0], low)) == "[1, 10]"
+    assert str(oracle.on_edge(low.instructions[0], low, rest)) == "[3, 10]"
+
+
+def test_the_answers_follow_edits():
+    oracle = analyze(EdgeRanges, TEXT)
+    entry, low, *_ = oracle.function.blocks
+    x = oracle.function.arguments[0]
+    assert str(oracle.at_end(x, low)) == "[0, 9]"
+    entry.terminator.set_operand(0, Builder.before(entry.terminator).icmp("ult", x, 50))
+    assert str(oracle.at_end(x, low)) == "[0, 49]"
+    entry.terminator.set_operand(0, TRUE)
+    assert oracle.at_end(x, low).is_full
