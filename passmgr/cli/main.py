@@ -42,6 +42,9 @@ class Parser(argparse.ArgumentParser):
             self.error(f"unexpected argument '{unknown[0]}'")
         return arguments
 
+    def print_help(self, file: Any = None) -> None:
+        write_stdout(self.format_help().encode())  # argparse would keep quiet about a full disk.
+
     def _respell(self, word: str) -> str:
         flag = word.partition("=")[0]
         flags = self._option_string_actions

@@ -15,9 +15,10 @@ from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, man
 from passmgr.errors import Error
 from passmgr.formats.base import Format
 from passmgr.hooks import hookimpl
+from passmgr.instruments.output import Writer
 from passmgr.instruments.reproducers import Reproducers
 from passmgr.manager.errors import FileError, PluginError
-from passmgr.manager.events import Instrument, Printed
+from passmgr.manager.events import Printed
 from passmgr.manager.files import DEFAULT_FORMAT, choose_format, encode, read_bytes, read_stream, write_bytes
 from passmgr.manager.registry import Registry, hook_manager
 
@@ -104,12 +105,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-class _ShowPrinted(Instrument):
+class _ShowPrinted(Writer):
     @hookimpl
     def passmgr_printed(self, printed: Printed) -> None:
         unit = "the module" if printed.function is None else f"function '{printed.function}'"
         heading = f"Printing analysis '{printed.analysis}' for {unit}:"
-        sys.stderr.write(f"{heading}\n{printed.result}".rstrip("\n") + "\n")
+        self.post(f"{heading}\n{printed.result}".rstrip("\n") + "\n")
 
 
 def _plugin_files(words: Sequence[str]) -> list[str]:

@@ -22,7 +22,7 @@ from passmgr.manager.pipeline import Pipeline
 from passmgr.manager.pipeline_text import pipeline_from_text, setting_from_text
 
 _MARK = "; passmgr reproducer: "
-_HEADING = re.compile(r"^[ \t]*;[ \t]*passmgr[ \t]+reproducer:[ \t]*(.*)", re.MULTILINE)
+_HEADING = re.compile(r";[ \t]*passmgr[ \t]+reproducer:[ \t]*([^\r\n]*)")
 
 
 class Recipe(pydantic.BaseModel):
@@ -39,7 +39,7 @@ class Recipe(pydantic.BaseModel):
         text = data.decode("utf-8-sig", "surrogateescape")
         heading = _HEADING.search(text)
         if heading is None:
-            raise ParseError(f"this is not a reproducer: no line starts with '{_MARK.strip()}'", path, 1, 1)
+            raise ParseError(f"this is not a reproducer: it has no comment '{_MARK}...'", path, 1, 1)
         try:
             return cls.model_validate(json.loads(heading[1]))
         except pydantic.ValidationError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import stat
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
@@ -68,12 +69,13 @@ def read_bytes(path: StrPath, limit: int = MAX_INPUT_BYTES) -> bytes:
 
 def read_stream(file: BinaryIO, limit: int = MAX_INPUT_BYTES) -> bytes:
     """Read to the end, or to one byte past `limit` for the caller to refuse. One call would reserve all of `limit`."""
-    chunks = []
-    left = limit + 1
-    while left and (chunk := file.read(min(left, _CHUNK))):
-        chunks.append(chunk)
-        left -= len(chunk)
-    return b"".join(chunks)
+    with contextlib.suppress(OSError):  # A pipe has no size.
+        if limit == MAX_INPUT_BYTES < os.fstat(file.fileno()).st_size - file.tell():
+            raise FileError(f"{file.name} is larger than {MAX_INPUT_BYTES >> 20} MiB, which is the limit")
+    data = io.BytesIO()
+    while chunk := file.read(min(limit + 1 - data.tell(), _CHUNK)):
+        data.write(chunk)
+    return data.getvalue()
 
 
 def write_bytes(path: StrPath, data: bytes) -> None:

@@ -199,8 +199,9 @@ VERSION_1 = (
 )
 
 
-@pytest.mark.parametrize("text", [VERSION_1, "\ufeff" + VERSION_1.replace("\n", "\r\n"), f"; my note\n\n  {VERSION_1}"])
-def test_version_1_still_opens(opt, text):
+@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n"), ("", "\r"), ("; my note\n\n  ", "\n")])
+def test_version_1_still_opens(opt, start, newline):
+    text = start + VERSION_1.replace("\n", newline)
     assert "failed on function @g: it raised KeyError" in opt("--run-reproducer", text=text)[2]
     assert opt("--run-reproducer", "--set=bodies.wanted=h", text=text) == (0, "", "")
 

@@ -231,6 +231,6 @@ def test_unused_instruments_are_not_imported():
     program = "import sys; from passmgr.cli import main; main(['opt', '-passes=dce']); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], input="", capture_output=True, text=True).stdout.split()
     ours = {name.removeprefix("passmgr.instruments.") for name in modules if name.startswith("passmgr.instruments.")}
-    assert ours == {"plugin", "reproducers"}
+    assert ours == {"output", "plugin", "reproducers"}
     assert not {"jinja2", "difflib", "pydantic"} & set(modules)
     assert all(issubclass(getattr(instruments, name), passmgr.Instrument) for name in instruments.__all__)
