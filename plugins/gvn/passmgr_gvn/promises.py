@@ -78,9 +78,9 @@ def weaken(kept: Instruction, other: Instruction | None) -> None:
             kept.intersect_flags(other)
     metadata = kept.metadata
     for kind in _VALUE_METADATA if metadata else ():
-        if kind in metadata and (other is None or other.get_metadata(kind) != metadata[kind]):
-            if "noundef" not in metadata or kind == "fpmath":
-                kept.set_metadata(kind, None)
+        is_checked = "noundef" in metadata and kind != "fpmath"
+        if kind in metadata and not is_checked and (other is None or other.get_metadata(kind) != metadata[kind]):
+            kept.set_metadata(kind, None)
     if isinstance(kept, Call):
         details = kept.details
         theirs = None if other is None else other.details

@@ -29,23 +29,30 @@ class Reads:
         if constant is not None:
             return constant
         memory = self.memory
-        if memory is None or not load.is_simple:
+        if memory is None or not load.is_unordered:
             return None
         if load.get_metadata("invariant.load") is not None:
-            return self._table.read(load, (pointer,), None)
+            return self._table.read(load, (pointer,), load.ordering)
         version = self.clobbers.get(load)
         if version is None:
             version = self.clobbers[load] = memory.clobber(load)
         store = version.instruction
-        if type(store) is Store and store.operands[0].type is load.type and store.is_unordered:
+        if type(store) is Store and _supplies(store, load):
             self.readers.setdefault(store, {})[load] = None
             value, target = store.operands
             if self._numbers.get(target, target) is pointer or memory.escape.distance(target, load.pointer) == 0:
                 self.forwarded[load] = store
                 return self._numbers.get(value, value)
             self.forwarded.pop(load, None)
-        return self._table.read(load, (pointer,), version)
+        return self._table.read(load, (pointer,), (version, load.ordering))
 
     def call(self, call: Call, operands: Operands) -> Value | None:
         memory = self.memory
         return None if memory is None else self._table.read(call, operands, memory.versions_read(call))
+
+
+def _supplies(store: Store, load: Load) -> bool:
+    """An atomic load may not see a torn value, so only an atomic store will do for it."""
+    if store.operands[0].type is not load.type or store.is_volatile:
+        return False
+    return store.ordering == "unordered" if load.ordering else store.is_unordered

@@ -286,9 +286,10 @@ class Solver:
         if isinstance(value, Constant):
             return simplify(freeze)
         earlier = self._frozen.setdefault(value, [])
-        if earlier and earlier[0] is not freeze and self._tree.is_available(earlier[0], freeze):
-            return self.numbers[earlier[0]]
-        earlier.append(freeze)
+        if freeze not in self.unknown:
+            if earlier and self._tree.is_available(earlier[-1], freeze):
+                return earlier[-1]
+            earlier.append(freeze)
         return None
 
     # Phis

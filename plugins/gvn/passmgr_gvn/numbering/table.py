@@ -70,8 +70,8 @@ class Table:
         """Every number but the constants, in the order that they were made."""
         self.as_phi: dict[Value, PhiExpression] = {}
         self._layout = function.module.layout
-        self._by_operands: dict[Hashable, Numbered] = {}
-        self._by_form: dict[Hashable, Value] = {}
+        self._by_operands: dict[object, Numbered] = {}
+        self._by_form: dict[object, Value] = {}
         self._sums: dict[Value, Polynomial] = {}
         self._addresses: dict[Value, tuple[Value, Polynomial]] = {}
         self._bitwise: dict[Value, tuple[type, frozenset[Value], int]] = {}
@@ -203,7 +203,7 @@ class Table:
             if kind is ExtractValue and instruction.details.indices == (0,) and type(operands[0]) is Call:
                 checked = _CHECKED.get(operands[0].intrinsic or "")
                 if checked is not None:
-                    plain = checked(*operands[0].operands[:2])
+                    plain = checked(operands[0].operands[0], operands[0].operands[1])
                     plain.erase()
                     return self._reduce(plain, tuple(plain.operands), create)
         return self._look_up(self._plain_form(instruction, operands), instruction, operands, create)
@@ -223,14 +223,14 @@ class Table:
         return instruction.opcode, instruction.type, details.element_type, details.indices, operands
 
     def _look_up(
-        self, form: Hashable, instruction: Instruction, operands: Operands, create: bool, exact: bool = True
+        self, form: object, instruction: Instruction, operands: Operands, create: bool, exact: bool = True
     ) -> Numbered | None:
         number = self._by_form.get(form)
         if number is None and create:
             number = self._name(form, self._stand_in(instruction, operands))
         return None if number is None else (number, exact)
 
-    def _name(self, form: Hashable, number: Value) -> Value:
+    def _name(self, form: object, number: Value) -> Value:
         self._by_form[form] = number
         self.rank[number] = len(self.rank)
         return number

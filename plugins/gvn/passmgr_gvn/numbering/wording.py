@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from passmgr.ir import Block, Call, Constant, Instruction, Load, Names, Phi, Value
 from passmgr_gvn.numbering.phis import Fork, Tree
 from passmgr_gvn.numbering.solver import Solver
@@ -42,7 +44,8 @@ class Wording:
         if not isinstance(tree, Fork):
             return self._operand(tree) if isinstance(tree, Value) else str(tree)
         ways = [f"({self._choice(way)})" if isinstance(way, Fork) else self._choice(way) for way in tree.ways]
-        match tree.test:
+        test: Any = tree.test
+        match test:
             case (Block(), *sources):
                 return ", ".join(f"{way} from {self._names[source]}" for way, source in zip(ways, sources, strict=True))
             case (str(predicate), Value() as lhs, Value() as rhs):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from math import gcd
 from typing import NamedTuple
 
 from passmgr_escape import EscapeResult
 
 from passmgr.ir import (
     I8,
+    I32,
     I64,
     Alloca,
     ArrayType,
@@ -15,6 +17,7 @@ from passmgr.ir import (
     Builder,
     CallBase,
     Constant,
+    ConstantAggregate,
     ConstantInt,
     ConstantString,
     DataLayout,
@@ -24,7 +27,9 @@ from passmgr.ir import (
     IntType,
     Load,
     PointerType,
+    Poison,
     PtrToInt,
+    ShuffleVector,
     Store,
     Type,
     Undef,
@@ -52,8 +57,9 @@ class Contents(NamedTuple):
         bits = layout.bit_size(wanted) or 0
         if self.offset is None:
             value = builder.mul(builder.resize(value, IntType(bits)), (1 << bits) // 0xFF)
-        elif isinstance(value.type, VectorType) and layout.bit_size(value.type) != bits:
-            value = builder.insert(ExtractElement(value, ConstantInt(I64, 8 * self.offset // bits)))
+        elif isinstance(value.type, VectorType):
+            if bits and layout.bit_size(value.type) != bits:
+                value = _lanes(value, value.type, 8 * self.offset, bits, builder, layout)
         elif isinstance(value.type, PointerType) or layout.bit_size(value.type) != bits:
             whole = IntType(layout.bit_size(value.type) or 0)
             if value.type is not whole:
@@ -61,6 +67,27 @@ class Contents(NamedTuple):
             shift = whole.bits - bits - 8 * self.offset if layout.big_endian else 8 * self.offset
             value = builder.resize(builder.lshr(value, shift) if shift else value, IntType(bits))
         return value if value.type is wanted else builder.insert(BitCast(value, wanted))
+
+
+def _lanes(vector: Value, shape: VectorType, start: int, bits: int, builder: Builder, layout: DataLayout) -> Value:
+    """Some bits of a vector. Each lane can be poison on its own, so it must not pass through one wide integer."""
+    width = layout.bit_size(shape.element) or 8
+    lane = gcd(width, start, bits)
+    if lane != width:
+        vector = builder.insert(BitCast(vector, VectorType(IntType(lane), shape.count * width // lane)))
+    if lane == bits:
+        return builder.insert(ExtractElement(vector, ConstantInt(I64, start // lane)))
+    indices = [ConstantInt(I32, index) for index in range(start // lane, (start + bits) // lane)]
+    mask = ConstantAggregate(VectorType(I32, len(indices)), indices)
+    return builder.insert(ShuffleVector(vector, Poison(vector.type), mask))
+
+
+def _scaled_bits(shape: Type) -> int | None:
+    """The bits of a scalable vector of whole bytes, for each unit of `vscale`."""
+    lane = shape.scalar
+    if isinstance(shape, VectorType) and shape.scalable and isinstance(lane, IntType | FloatType):
+        return None if lane.bits % 8 else lane.bits * shape.count
+    return None
 
 
 class Reader:
@@ -95,7 +122,7 @@ class Reader:
         """One poison byte makes all of a scalar load poison, so it serves for a part only if it is `!noundef`."""
         layout = self._layout
         is_finer = isinstance(wanted, VectorType) or layout.store_size(wanted) != layout.store_size(earlier.type)
-        in_lanes = isinstance(earlier.type, VectorType) and not isinstance(wanted, VectorType)
+        in_lanes = isinstance(earlier.type, VectorType) and earlier.type.element is wanted.scalar
         if wanted is not earlier.type and is_finer and not in_lanes and earlier.get_metadata("noundef") is None:
             return None
         found = self._part(earlier, earlier.pointer, pointer, wanted)
@@ -118,6 +145,8 @@ class Reader:
         offset = self._escape.distance(start, pointer)
         if offset == 0 and held is wanted:
             return Contents(value)
+        if offset == 0 and _scaled_bits(held) is not None and _scaled_bits(held) == _scaled_bits(wanted):
+            return Contents(value)
         size, whole = layout.store_size(wanted), layout.store_size(held)
         if offset is None or not size or not whole or not 0 <= offset <= whole - size:
             return None
@@ -126,9 +155,6 @@ class Reader:
         # A pointer made from an integer would not have the provenance of the one in memory.
         if not self._is_plain(wanted) or not (self._is_plain(held) or self._is_address(held)):
             return None
-        if isinstance(held, VectorType) and size != whole:  # Lane by lane, since each can be poison on its own.
-            is_lane = layout.bit_size(held.element) == 8 * size and not offset % size
-            return Contents(value, offset) if is_lane else None
         return Contents(value, offset)
 
     def _is_plain(self, shape: Type) -> bool:

@@ -61,6 +61,7 @@ class Loads:
     def _note(self, access: Instruction) -> None:
         place = self._address(access.operands[-1])
         self._accesses[place[:3]] += 1
+        self._accesses[place.object] += 1
         if isinstance(access, Load) and access.is_unordered:
             self._by_base.setdefault((place.object, place.terms), []).append(access)
             self._order[access] = len(self._order)
@@ -124,16 +125,16 @@ class Loads:
                 return False
             found.append(contents)
         builder = Builder.before(load)
-        self._replace(
-            load, builder.select(choice.condition, *(each.build(load, builder, self._layout) for each in found))
-        )
+        if_true, if_false = (each.build(load, builder, self._layout) for each in found)
+        self._replace(load, builder.select(choice.condition, if_true, if_false))
         return True
 
     def _across_blocks(self, load: Load, clobber: Version) -> None:
         join, pointer, is_sure = load.block, load.pointer, self._exits.is_reached(load)
         place = self._address(pointer)
         if self._accesses[place[:3]] == 1 and place.object not in self._filled:
-            varies = type(place.object) is Phi or any(_is_phi_based(index) for index, _ in place.terms)
+            is_shared = self._accesses[place.object] > 1
+            varies = type(place.object) is Phi or (is_shared and any(_is_phi_based(each) for each, _ in place.terms))
             if not varies and not (is_sure and self._loops.is_header(join)):
                 return
         for _ in range(_MOST_STEPS_UP):
@@ -145,24 +146,32 @@ class Loads:
                 return
             is_sure = is_sure and len(source.successors) == 1 and self._exits.is_reached(source.terminator)
             join, pointer = source, address
-        paths = self._search(load, join, pointer) if join.predecessor_count > 1 else None
+        paths = self._search(load, join, pointer, is_sure) if join.predecessor_count > 1 else None
         if paths is None:
             return
         missing = [source for source in join.predecessors if source in paths.lacking]
         if not missing or (is_sure and len(missing) == 1 and self._is_worth_adding(load, missing[0], join, paths)):
             self._merge(load, join, missing, paths)
 
-    def _search(self, load: Load, join: Block, pointer: Value) -> _Paths | None:
+    def _search(self, load: Load, join: Block, pointer: Value, is_sure: bool) -> _Paths | None:
         paths = _Paths({}, {}, {}, {})
         addresses, known, lacking, below = paths
-        pending = [(join, pointer)]
-        for block, pointer in pending:
-            for source in block.predecessors:
+        pending = [(join, pointer, join)]  # The last of each is the predecessor of the join that led there.
+        doomed: set[Block] = set()
+        while pending:
+            block, pointer, root = pending.pop()
+            if root in doomed:
+                lacking[block] = None
+                continue
+            for source in reversed(block.predecessors):
+                if len(doomed) > is_sure:
+                    return None
                 address = self._edges.translate(pointer, source, block) if len(addresses) < _MOST_BLOCKS else None
                 if address is None or source.terminator.is_pad:
                     if block is join:
                         return None
                     lacking[block] = None
+                    doomed.add(root)
                     break
                 below.setdefault(source, []).append(block)
                 if source in addresses:
@@ -175,9 +184,10 @@ class Loads:
                 if found is not None:
                     known[source] = found
                 elif source is not join and source.predecessor_count and _is_transparent(source, clobber):
-                    pending.append((source, address))
+                    pending.append((source, address, source if block is join else root))
                 else:
                     lacking[source] = None
+                    doomed.add(source if block is join else root)
         spreading = list(lacking)
         for block in spreading:
             for later in below.get(block, ()):

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from passmgr.analyses import known_comparison
-from passmgr.ir import FALSE, I1, TRUE, VOID, Call, CondBr, Constant, Function, ICmp, Phi, Switch, Value
+from passmgr.ir import FALSE, I1, TRUE, VOID, Call, CondBr, Constant, Function, ICmp, Switch, Value
 from passmgr.ir.folding import simplify
 from passmgr.transforms import erase_dead
 
 
 def sweep(function: Function) -> tuple[int, bool]:
     """Simplify and erase what is left over. Say how many instructions went, and whether a branch can now be folded."""
-    removed, foldable = 0, False
-    unused = []
+    foldable = False
+    unused: list[Value] = []
     for block in function.reverse_postorder():
         for instruction in block.instructions:
             if instruction.type is VOID:
@@ -25,9 +25,9 @@ def sweep(function: Function) -> tuple[int, bool]:
             if simpler is None and type(instruction) is ICmp and instruction.type is I1:
                 answer = known_comparison(instruction.predicate, *instruction.operands)
                 simpler = None if answer is None else TRUE if answer else FALSE
-            if simpler is not None and (type(instruction) is not Phi or simpler is not instruction):
+            if simpler is not None:
                 instruction.replace_uses(simpler)
                 unused.append(instruction)
         terminator = block.terminator
         foldable |= isinstance(terminator, CondBr | Switch) and isinstance(terminator.operands[0], Constant)
-    return removed + erase_dead(unused), foldable
+    return erase_dead(unused), foldable
