@@ -11,8 +11,9 @@ Here `%x.2 <= %y` holds on entry and is kept by the back edge, so in `%done` the
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import partial
 from itertools import combinations
+from math import gcd
 from typing import Any
 
 from passmgr import Analyses, FunctionAnalysis
@@ -32,15 +33,14 @@ from passmgr.ir import (
     ZExt,
 )
 from passmgr.ir.folding import invert_predicate
-from passmgr_gvn.invariants.claims import Kind
-from passmgr_gvn.invariants.forms import Form, width_of
+from passmgr_gvn.invariants.forms import Form, sum_of, width_of
 from passmgr_gvn.invariants.induction import Induction
-from passmgr_gvn.invariants.program import Program, operation_of
+from passmgr_gvn.invariants.program import Program
 from passmgr_gvn.invariants.prover import Prover
+from passmgr_gvn.invariants.triage import Triage
 from passmgr_gvn.invariants.wording import describe
 
 _MAX_PAIRED_PHIS = 8
-_SIMPLE = (None, "icmp", "zext", "sext", "trunc", "xor")
 
 
 class LoopFacts:
@@ -49,6 +49,7 @@ class LoopFacts:
     def __init__(self, function: Function, dominators: DominatorTree, loops: LoopForest) -> None:
         self._program = Program(function, dominators, loops)
         self._induction = Induction(self._program)
+        self._triage = Triage(self._program)
         self._answers: dict[Instruction, bool | None] = {}
 
     def decide(self, compare: Instruction) -> bool | None:
@@ -78,9 +79,12 @@ class LoopFacts:
                 value, other = other, value
             # Both are branched on, so neither is poison.
             if _is_used_outside(value, loop) and self._stands_before(other, value, loop):
+                lhs, rhs = program.forms.of(value), program.forms.of(other)
+                if not self._triage.may_be_bounded(lhs.plus(rhs, -1)):
+                    continue
                 prover = self._induction.prover(source)
                 prover.assume_edge(source, target)
-                if self._never(prover, "ne", program.forms.of(value), program.forms.of(other)):
+                if self._never(prover, "ne", lhs, rhs):
                     found.append((value, other))
         return found
 
@@ -116,8 +120,10 @@ class LoopFacts:
                 answer = self.decide(inner)
                 return None if answer is None else answer == (predicate == "ne")
         left, right = self._program.forms.of(lhs), self._program.forms.of(rhs)
-        if self._is_hopeless(compare, left, right):
+        if not self._triage.is_promising(compare, left, right):
             return None
+        if predicate in ("eq", "ne") and not (rest := self._without_followers(left.plus(right, -1))).terms:
+            return rest.is_zero == (predicate == "eq")
         prover = self._induction.prover(compare.block)
         if self._never(prover, predicate, left, right):
             return False
@@ -127,79 +133,33 @@ class LoopFacts:
         prover.read_relation(predicate, lhs, rhs)
         if predicate == "ne":
             # A counter with a long stride wraps in too many ways to try, so it is put in terms of its fellow.
-            prover.complete()
             difference = lhs.plus(rhs, -1)
             reduced = self._without_followers(difference)
-            if reduced != difference and self._rules_out(prover, "ne", reduced, Form((), 0, lhs.bits)):
-                return True
+            if reduced != difference:
+                common = gcd(reduced.constant, *[factor for _, factor in reduced.terms]) or 1
+                terms = tuple((atom, factor // common) for atom, factor in reduced.terms)
+                sides = Form(terms[:1], 0, lhs.bits), Form(terms[1:], reduced.constant // common, lhs.bits)
+                if self._rules_out(prover, "ne", sides[0], sum_of(lhs.bits, (-1, sides[1]))):
+                    return True
         return self._rules_out(prover, predicate, lhs, rhs)
 
     def _rules_out(self, prover: Prover, predicate: str, lhs: Form, rhs: Form) -> bool:
-        return self._induction.rules_out(prover, partial(prover.assume_relation, predicate, lhs, rhs)) is not None
+        prover.focus = prover.simplex.variables_of(prover.read_relation(predicate, lhs, rhs))
+        return self._induction.answers(prover, partial(prover.assume_relation, predicate, lhs, rhs))
 
     def _without_followers(self, form: Form) -> Form:
-        for atom, _ in form.terms:
-            loop = self._program.loop_of(self._program.forms.atoms[atom])
-            for claim in self._induction.invariants(loop) if loop else ():
-                zero = claim.parts[0][1]
-                weight, factor = dict(zero.terms).get(atom), dict(form.terms).get(atom, 0)
-                if claim.kind is Kind.ZERO and weight in (1, -1) and any(abs(each) > 1 for _, each in zero.terms):
-                    form = form.plus(zero, -factor * weight)
+        """An equal form, in which each counter that keeps step with another is replaced by way of that one."""
+        program = self._program
+        for loop in {program.loop_of(program.forms.atoms[atom]): None for atom, _ in form.terms}:
+            basis: dict[int, Form] = {}  # Each is zero, and has its key with a weight of 1 or -1.
+            for zero in self._induction.identities(loop) if loop else ():
+                zero = _eliminate(zero, basis)
+                for atom, weight in zero.terms:
+                    if abs(weight) == 1 and program.loop_of(program.forms.atoms[atom]) is loop:
+                        basis[atom] = zero
+                        break
+            form = _eliminate(form, basis)
         return form
-
-    def _is_hopeless(self, compare: ICmp, lhs: Form, rhs: Form) -> bool:
-        """Spare the prover the comparisons that make up most of a real program."""
-        program, block = self._program, compare.block
-        values = program.forms.atoms
-        subjects = program.subjects(compare)[1:]
-        loose = [a for a in subjects if type(values[a]) is not Phi and not program.guards(a, block)]
-        if len(loose) == len(subjects) and all(operation_of(values[atom]) in _SIMPLE for atom in loose):
-            return bool(lhs.terms != rhs.terms)
-        # An unknown that nothing has tested, and that nothing else here can have been computed from.
-        for atom, _ in lhs.plus(rhs, -1).terms if lhs.terms and rhs.terms else lhs.terms + rhs.terms:
-            if atom in loose and not operation_of(values[atom]) and not self._may_follow(atom, subjects):
-                return True
-        return self._ends_counted_loop(compare, lhs.plus(rhs, -1))
-
-    def _may_follow(self, unknown: int, atoms: list[int]) -> bool:
-        program = self._program
-        for atom in atoms:
-            value = program.forms.atoms[atom]
-            if operation_of(value):
-                return True
-            if type(value) is Phi and program.rank(atom) > program.rank(unknown):
-                return True
-        return False
-
-    def _ends_counted_loop(self, compare: ICmp, difference: Form) -> bool:
-        """Whether it tests a counter for the only way out of its loop, and so must go both ways."""
-        program = self._program
-        loop = program.loops.innermost(compare.block)
-        if loop is None or self._only_exits.get(loop) is not compare.block or len(loop.latches) != 1:
-            return False
-        branch = compare.block.terminator
-        if type(branch) is not CondBr or program.forms.of(compare).atom not in program.subjects(branch.condition)[:3]:
-            return False
-        for atom, _ in difference.terms:
-            phi = program.forms.atoms[atom]
-            if type(phi) is Phi and phi.block is loop.header:
-                step = program.forms.of(phi.value_from(loop.latches[0])).plus(program.forms.of(phi), -1)
-                if not step.terms and step.constant:
-                    return True
-        return False
-
-    @cached_property
-    def _only_exits(self) -> dict[Loop, Block | None]:
-        loops = self._program.loops
-        exits: dict[Loop, Block | None] = {}
-        for block in self._program.position:
-            loop = loops.innermost(block)
-            for target in block.successors if loop else ():
-                if loop is not None and target not in loop:
-                    exits[loop] = None if loop in exits else block
-                    if loop.parent is not None and target not in loop.parent:
-                        exits[loop.parent] = None
-        return exits
 
     def _stands_before(self, first: Value, second: Value, loop: Loop) -> bool:
         """Whether `first` is available wherever `second` is. Of two phis, one that never changes comes first."""
@@ -208,6 +168,13 @@ class LoopFacts:
         if type(first) is Phi and type(second) is Phi and first.block is second.block:
             return first.block is not loop.header or any(second.value_from(each) is not second for each in loop.latches)
         return self._program.dominators.is_available(first, second)
+
+
+def _eliminate(form: Form, basis: dict[int, Form]) -> Form:
+    for atom, zero in basis.items():
+        if factor := dict(form.terms).get(atom):
+            form = form.plus(zero, -factor * dict(zero.terms)[atom])
+    return form
 
 
 def _is_used_outside(value: Value, loop: Loop) -> bool:

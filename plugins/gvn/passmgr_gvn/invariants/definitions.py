@@ -73,11 +73,19 @@ def _bitwise(prover: Prover, instruction: Instruction, operation: str) -> None:
             prover.require_multiple(prover.simplex.term(combine((1, total), (1, result))), 2)
         else:
             sign = 1 if operation == "or" else -1
-            for operand in (left, right):
-                prover.require(combine((sign, result), (-sign, operand)), 0, inf)
+            for truth in (left, right):
+                prover.require(combine((sign, result), (-sign, truth)), 0, inf)
             prover.require(combine((1, total), (-1, result)), 0, 1)
         return
     if operation == "xor":
+        if prover.forms.of(rhs).constant == 1 and not prover.forms.of(rhs).terms:
+            signed, half = prover.is_signed(lhs), {prover.simplex.variable(): 1}
+            for value in (lhs, instruction):  # The two differ in just the lowest bit.
+                _floor_divide(prover, prover.read_value(value, signed), 2, half, None)
+            total = combine(
+                (1, prover.read_value(lhs, signed)), (1, prover.read_value(instruction, signed)), (-4, half)
+            )
+            prover.require(total, 1, 1)
         return
     for value, mask in ((lhs, prover.forms.of(rhs)), (rhs, prover.forms.of(lhs))):
         if operation == "and" and not mask.terms and mask.constant >= 0 and not mask.constant & (mask.constant + 1):

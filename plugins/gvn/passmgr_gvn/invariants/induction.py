@@ -2,57 +2,93 @@
 
 Every claim is taken for granted, and each must then be proved on every edge into its header. One that fails is
 weakened, and the proofs that rested on it are done again. When none is left to do, the claims hold by induction on the
-length of a run. Limits only weaken and are few, so this ends. A loop joins in when a proof first meets one of its phis.
+length of a run. Limits only weaken and are few, so this ends. A claim joins in when a proof meets one of its phis.
+
+Work is paid for from an account, which opens with a fixed amount and gets more for each loop and each question. A proof
+that it cannot pay for fails, so the cost is linear in the size of the function.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from heapq import heappop, heappush
 from math import inf
+from typing import NamedTuple
 
 from passmgr.analyses import Loop
 from passmgr.ir import Block, CondBr, ICmp, Phi
 from passmgr_gvn.invariants.claims import Claim, Kind
 from passmgr_gvn.invariants.forms import Form
-from passmgr_gvn.invariants.program import Program, operation_of
+from passmgr_gvn.invariants.program import MAX_EDGES, Program, operation_of
 from passmgr_gvn.invariants.proposals import Proposals, outcomes
 from passmgr_gvn.invariants.prover import Prover
 from passmgr_gvn.invariants.search import Case
-from passmgr_gvn.invariants.simplex import Term
+from passmgr_gvn.invariants.simplex import Number, Term
 
-_MAX_EDGES = 32
-# The work allowed for a function, in rows of the simplex looked at. When it is spent, nothing more is proved.
-_BASE_WORK = 400_000
-_WORK_PER_BLOCK = 20_000
-_WORK_PER_PROOF = 50
+# In the units of `Simplex.work`. The integers of loops that load and store mostly follow the data, so those get less.
+_WORK_PER_FUNCTION = 500_000
+_WORK_PER_LOOP = 20_000
+_LEAST_WORK_PER_LOOP = 1_500
+_WORK_PER_QUESTION = 500
+_MOST_WORK_PER_PROOF = 100_000
+
+
+class _Goal(NamedTuple):
+    """A claim on one edge: its sum there, and the difference that is zero when it says nothing."""
+
+    claim: Claim
+    term: Term
+    unless: Term | None
 
 
 class Induction:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._work_left = _BASE_WORK + _WORK_PER_BLOCK * len(program.dominators.preorder)
+        self._account = 0
         self._proposals: dict[Block, Proposals] = {}
         self._claims_on: dict[Phi, list[Claim]] = {}
+        self._identities: dict[Loop, list[Form]] = {}
+        self._met: set[Claim] = set()
         self._due: dict[tuple[Block, Block], dict[Claim, None]] = {}
         self._queue: list[tuple[int, int, Block, Block]] = []
         self._provers: dict[tuple[Block, Block], Prover] = {}
 
     def invariants(self, loop: Loop) -> list[Claim]:
         proposals = self._enlist(loop)
+        claims = proposals.claims if proposals else []
+        self._meet(claims, loop.header)
         self._settle()
-        return [claim for claim in proposals.claims if claim.limits] if proposals else []
+        return [claim for claim in claims if claim.limits]
+
+    def identities(self, loop: Loop) -> list[Form]:
+        """Forms that are zero at the header by algebra alone, which costs next to nothing."""
+        if loop not in self._identities:
+            found = self._identities[loop] = []
+            proposals = self._enlist(loop)
+            for claim in proposals.claims if proposals else ():
+                if claim.kind is Kind.ZERO and all(self._stays_zero(claim, latch, loop) for latch in loop.latches):
+                    found.append(claim.parts[0][1])
+        return self._identities[loop]
 
     def prover(self, block: Block) -> Prover:
-        """A prover that knows the invariants."""
+        """A prover that knows the invariants, for one question."""
+        self._account = max(self._account, 0) + _WORK_PER_QUESTION
         return Prover(self.program, block, self._proved_on)
 
-    def rules_out(self, prover: Prover, case: Case) -> list[Claim] | None:
-        if self._work_left < 0:
+    def answers(self, prover: Prover, case: Case) -> bool:
+        """Whether a case of a question is impossible. Whatever the invariants have cost, it gets its own share."""
+        prover.complete()
+        self._account = max(self._account, _WORK_PER_QUESTION)
+        return self._rules_out(prover, case) is not None
+
+    def _rules_out(self, prover: Prover, case: Case) -> list[Claim] | None:
+        if self._account <= 0:
+            prover.has_solution = False
             return None
         before = prover.simplex.work
-        used = prover.proves(case)
-        self._work_left -= _WORK_PER_PROOF + prover.simplex.work - before
+        used = prover.proves(case, min(self._account, _MOST_WORK_PER_PROOF))
+        self._account -= prover.simplex.work - before
         return used
 
     def _proved_on(self, phi: Phi) -> list[Claim]:
@@ -63,91 +99,101 @@ class Induction:
     def _claimed_on(self, phi: Phi) -> list[Claim]:
         if loop := self.program.loop_of(phi):
             self._enlist(loop)
-        return self._claims_on.get(phi, [])
+        claims = self._claims_on.get(phi, [])
+        self._meet(claims, phi.block)
+        return claims
 
     def _enlist(self, loop: Loop) -> Proposals | None:
         header = loop.header
-        if header not in self._proposals and len(header.predecessors) <= _MAX_EDGES:
+        if header not in self._proposals and header.predecessor_count <= MAX_EDGES:
+            work = _WORK_PER_LOOP if self._proposals else _WORK_PER_FUNCTION
+            self._account += max(work // (1 + self.program.accesses) ** 2, _LEAST_WORK_PER_LOOP)
             proposals = self._proposals[header] = Proposals(self.program, loop)
             for claim in proposals.claims:
                 for atom in {atom: None for _, form in claim.parts for atom, _ in form.terms if atom in proposals.phis}:
                     self._claims_on.setdefault(proposals.phis[atom], []).append(claim)
-            for source in self.program.sources(header):
-                for claim in proposals.claims:
-                    self._schedule(source, header, claim)
         return self._proposals.get(header)
 
-    def _schedule(self, source: Block, header: Block, claim: Claim) -> None:
+    def _meet(self, claims: list[Claim], header: Block) -> None:
+        if fresh := [claim for claim in claims if claim not in self._met]:
+            self._met.update(fresh)
+            for source in self.program.sources(header):
+                self._schedule(source, header, fresh)
+
+    def _schedule(self, source: Block, header: Block, claims: Iterable[Claim]) -> None:
         if (source, header) not in self._due:
             position = self.program.position
             heappush(self._queue, (position[source], position[header], source, header))
-        self._due.setdefault((source, header), {})[claim] = None
+        self._due.setdefault((source, header), {}).update(dict.fromkeys(claims))
 
     def _settle(self) -> None:
         while self._queue:
             _, _, source, header = heappop(self._queue)
-            for claim in self._due.pop((source, header)):
-                while claim.limits:
-                    count = len(claim.limits)
-                    used = self._prove(claim, source, self._proposals[header])
-                    if used is not None:
-                        for other in used:
-                            other.supports.append((source, header, claim))
-                        break
-                    del claim.limits[: len(claim.limits) == count]
-                    for proof in claim.supports:
-                        self._schedule(*proof)
-                    claim.supports = []
+            proposals = self._proposals[header]
+            claims = [
+                claim
+                for claim in self._due.pop((source, header))
+                if claim.limits and not self._is_plain(claim, source, proposals)
+            ]
+            if self._account <= 0:
+                for claim in claims:
+                    self._weaken(claim, inf)
+            elif claims:
+                self._prove(claims, source, proposals)
         self._provers.clear()
 
-    def _prove(self, claim: Claim, source: Block, proposals: Proposals) -> list[Claim] | None:
-        """The claims that the proof rests on. A failure may also drop the limits that its counterexample breaks."""
-        loop, arriving = proposals.loop, proposals.arriving(source)
-        parts = [(factor, form.substitute(arriving)) for factor, form in claim.parts]
-        if source not in loop and (claim.kind is not Kind.ORDER or claim.unless):
-            return []  # These compare values with their own starts.
+    def _is_plain(self, claim: Claim, source: Block, proposals: Proposals) -> bool:
+        """Settle a claim on an edge without the prover, and say whether that could be done."""
+        if source not in proposals.loop and (claim.kind is not Kind.ORDER or claim.unless):
+            return True  # These compare values with their own starts.
+        if claim.kind is Kind.STRIDE:
+            return claim.limits[0].bit_count() == 1  # Wrapping keeps the multiples of a power of two.
         if claim.kind is Kind.ZERO:
-            answer = self._stays_zero(claim, parts[0][1], loop)
-            if answer is not None:
-                return [claim] if answer else None
-        elif claim.kind is Kind.STRIDE:
-            if claim.limits[0].bit_count() == 1:  # Wrapping keeps the multiples of a power of two.
-                return [claim]
-            parts = [parts[0], (-1, claim.parts[0][1])]
-        elif (total := _constant_sum(parts, claim.signed)) is not None and not claim.unless:
-            if total <= claim.limits[0]:
-                return []
-            claim.limits = [limit for limit in claim.limits if limit >= total]
-            return None
-        prover = self._prover_on(source, loop)
-        term = prover.simplex.term(prover.read_sum(parts, claim.signed))
-        if claim.kind is not Kind.ORDER:
-            low, high = claim.steps
-            used = self.rules_out(prover, partial(prover.require_either, (term, -inf, low - 1), (term, high + 1, inf)))
-            return None if used is None else [*used, claim]
-        used = self.rules_out(prover, self._exceeds(prover, claim, term, arriving))
-        if used is None and source not in loop and len(claim.limits) > 1:
-            # Most claims are simply false on entry, which the weakest limit shows at once.
-            if self.rules_out(prover, partial(prover.restrict, term, claim.limits[-1] + 1, inf)) is None:
-                claim.limits = []
-        elif used is None:
-            reached = prover.simplex.value_of(term)
+            stays = self._stays_zero(claim, source, proposals.loop)
+            if stays is False:
+                self._weaken(claim, inf)
+            return stays is not None
+        total = None if claim.unless else _constant_sum(_parts_on(claim, source, proposals), claim.signed)
+        if total is not None:
+            self._weaken(claim, total)
+        return total is not None
+
+    def _prove(self, claims: list[Claim], source: Block, proposals: Proposals) -> None:
+        header = proposals.loop.header
+        prover = self._prover_on(source, proposals.loop)
+        goals = [_goal(prover, claim, source, proposals) for claim in claims]
+        prover.complete()
+        if source in proposals.loop and self._queue and self._queue[0][0] < self.program.position[source]:
+            # It met new claims. Most are false on entry, which is the cheaper place to find that out.
+            self._schedule(source, header, claims)
+            return
+        for goal in goals:
+            claim = goal.claim
+            while claim.limits:
+                used = self._rules_out(prover, partial(_violate, prover, goal))
+                if used is not None:
+                    for other in used:
+                        other.supports.append((source, header, claim))
+                    break
+                limit = claim.limits[0]
+                if prover.has_solution:  # One counterexample tends to break many claims.
+                    for other, term, unless in goals:
+                        if other.kind is Kind.ORDER and (unless is None or prover.simplex.value_of(unless)):
+                            self._weaken(other, prover.simplex.value_of(term))
+                self._weaken(claim, limit + 1)
+
+    def _weaken(self, claim: Claim, reached: float | Number) -> None:
+        """Drop the limits below a sum that is possible."""
+        if claim.limits and claim.limits[0] < reached:
             claim.limits = [limit for limit in claim.limits if limit >= reached]
-        return used
+            for source, header, other in claim.supports:
+                self._schedule(source, header, (other,))
+            claim.supports = []
 
-    @staticmethod
-    def _exceeds(prover: Prover, claim: Claim, term: Term, arriving: dict[int, Form]) -> Case:
-        def case() -> None:
-            prover.restrict(term, claim.limits[0] + 1, inf)
-            if claim.unless:
-                prover.assume_relation("ne", claim.unless[0].substitute(arriving), claim.unless[1])
-
-        return case
-
-    def _stays_zero(self, claim: Claim, arriving: Form, loop: Loop) -> bool | None:
+    def _stays_zero(self, claim: Claim, latch: Block, loop: Loop) -> bool | None:
         """Settle it by algebra alone where that can be done; None leaves it to the prover."""
         form, atoms = claim.parts[0][1], self.program.forms.atoms
-        results = outcomes(self.program, arriving, loop)
+        results = outcomes(self.program, form.substitute(self._proposals[loop.header].arriving(latch)), loop)
         changes = [result.plus(form, -1) for result in results or () if not result.is_zero and result != form]
         if results is not None and not changes:
             return True
@@ -168,6 +214,32 @@ class Induction:
                 for phi in _surely_branched_on(header):
                     prover.assume_not_poison(phi.value_from(source))
         return prover
+
+
+def _parts_on(claim: Claim, source: Block, proposals: Proposals) -> list[tuple[int, Form]]:
+    arriving = proposals.arriving(source)
+    return [(factor, form.substitute(arriving)) for factor, form in claim.parts]
+
+
+def _goal(prover: Prover, claim: Claim, source: Block, proposals: Proposals) -> _Goal:
+    parts = _parts_on(claim, source, proposals)
+    if claim.kind is Kind.STRIDE:  # The counter must move by one of its steps, and not by a wrap.
+        parts = [parts[0], (-1, claim.parts[0][1])]
+    unless = None
+    if claim.unless:
+        unless = prover.read_relation("ne", claim.unless[0].substitute(proposals.arriving(source)), claim.unless[1])
+    return _Goal(claim, prover.simplex.term(prover.read_sum(parts, claim.signed)), unless)
+
+
+def _violate(prover: Prover, goal: _Goal) -> None:
+    claim, term, unless = goal
+    prover.focus = prover.simplex.variables_of(term)
+    if claim.kind is Kind.ORDER:
+        prover.restrict(term, claim.limits[0] + 1, inf)
+    else:
+        prover.require_either((term, -inf, claim.steps[0] - 1), (term, claim.steps[1] + 1, inf))
+    if unless is not None:
+        prover.require_either((unless, -inf, -1), (unless, 1, inf))
 
 
 def _constant_sum(parts: list[tuple[int, Form]], signed: bool) -> int | None:

@@ -12,18 +12,23 @@ from passmgr.ir import (
     Block,
     Call,
     CondBr,
+    Constant,
     ConstantInt,
     DominatorTree,
     Function,
     ICmp,
     Instruction,
+    Load,
     Phi,
+    PointerType,
+    Store,
     Switch,
     Value,
 )
 from passmgr.ir.folding import ami_intrinsic
 from passmgr_gvn.invariants.forms import Form, Forms, Start, width_of
 
+MAX_EDGES = 32
 _MAX_JOINED = 8
 _MAX_CASES = 64
 _MAX_SUBJECTS = 16
@@ -32,6 +37,7 @@ _MAX_GUARDS_PASSED = 64
 _OPERATIONS = frozenset(
     {"icmp", "select", "zext", "sext", "trunc", "and", "or", "xor", "udiv", "sdiv", "urem", "srem", "lshr", "ashr"}
 )
+_ACCESSES = frozenset({Load, Store, Call})
 _INTRINSICS = frozenset({"smin", "smax", "umin", "umax", "abs"})
 
 
@@ -67,6 +73,7 @@ class Program:
         self.dominators = dominators
         self.loops = loops
         self.forms = Forms()
+        self._sources: dict[Block, list[Block]] = {}
         self._facts: dict[tuple[Block, Block], list[Fact]] = {}
         self._subjects: dict[Value, list[int]] = {}
 
@@ -74,8 +81,16 @@ class Program:
     def position(self) -> dict[Block, int]:
         return {block: index for index, block in enumerate(self.function.reverse_postorder())}
 
+    @cached_property
+    def accesses(self) -> int:
+        """How many loads, stores and calls on some object its loops hold: a sign of how far data steers them."""
+        blocks = (block for block in self.position if self.loops.innermost(block))
+        return sum(_is_access(each) for block in blocks for each in block.instructions if type(each) in _ACCESSES)
+
     def sources(self, block: Block) -> list[Block]:
-        return [source for source in block.predecessors if source in self.position]
+        if block not in self._sources:
+            self._sources[block] = [source for source in block.predecessors if source in self.position]
+        return self._sources[block]
 
     def entries(self, loop: Loop) -> list[Block]:
         return [source for source in self.sources(loop.header) if source not in loop]
@@ -89,8 +104,8 @@ class Program:
         return len(sources) <= _MAX_JOINED and all(position[source] < position[block] for source in sources)
 
     def loop_of(self, value: Value | Start) -> Loop | None:
-        """The loop that carries a phi around."""
-        if type(value) is Phi and self.loops.is_header(value.block):
+        """The loop that carries a phi around, unless its header has too many edges to reason about."""
+        if type(value) is Phi and self.loops.is_header(value.block) and value.block.predecessor_count <= MAX_EDGES:
             return self.loops.innermost(value.block)
         return None
 
@@ -111,6 +126,10 @@ class Program:
             found = edge_facts(source, target, trust_flags=False) if _condition_of(source) else []
             facts = self._facts[source, target] = [fact for fact in found if _is_informative(fact)]
         return facts
+
+    def is_tested(self, atom: int) -> bool:
+        """Whether any branch speaks of the atom."""
+        return atom in self._guards
 
     def guards(self, atom: int, block: Block) -> list[Block]:
         """The blocks that dominate `block` and whose one way in is a branch on the atom."""
@@ -145,7 +164,7 @@ class Program:
             return inputs_of(value) if isinstance(value, Instruction) and operation_of(value) else []
         # A flag, as `a && b` makes one, tells which way control came.
         sources = self.sources(value.block)
-        if ConstantInt not in map(type, value.operands) or not self.is_join(value.block, sources):
+        if not self.is_join(value.block, sources) or ConstantInt not in map(type, value.operands):
             return []
         deciders = [*sources, self.dominators.parent(value.block) or value.block]
         return [value.value_from(source) for source in sources] + [*filter(None, map(_condition_of, deciders))]
@@ -166,6 +185,11 @@ class Program:
                         above = above.above
                     listed.append(_Guard(first, last, block, above))
         return guards
+
+
+def _is_access(instruction: Instruction) -> bool:
+    first = instruction.operands[0]
+    return type(instruction) is not Call or (type(first.type) is PointerType and not isinstance(first, Constant))
 
 
 def _condition_of(block: Block) -> Value | None:

@@ -55,6 +55,7 @@ class _Subject:
         self.start = start
         self.steps: list[int] = []  # The constants that one iteration can add.
         self.only_steps = True  # Whether nothing else can happen to it.
+        self.inputs: set[int] = set()  # The atoms that its next value is a sum of.
         self.constants: dict[int, None] = {}
         self.bounds: dict[Form, None] = {}
 
@@ -103,7 +104,7 @@ class Proposals:
             for test in found:
                 self._learn(self._subjects[forms.of(phi)], test)
         subjects = list(self._subjects.values())
-        pairs = list(combinations(subjects, 2))
+        pairs = [pair for pair in combinations(subjects, 2) if self._are_related(*pair)]
         for signed in self._readings or (True, False):
             for subject in subjects:
                 self._propose_bounds(subject, signed)
@@ -158,6 +159,7 @@ class Proposals:
             results = outcomes(self._program, form.substitute(self.arriving(latch)), self.loop)
             subject.only_steps &= results is not None and len(self.loop.latches) <= _MAX_OUTCOMES
             for result in results or ():
+                subject.inputs.update(atom for atom, _ in result.terms)
                 step = result.plus(form, -1)
                 if step.terms:
                     subject.only_steps = False
@@ -192,6 +194,21 @@ class Proposals:
                 if side.constant and other.bits == side.bits and (not other.terms or abs(side.constant) > 1):
                     owner.meet(other.plus(Form((), side.constant, side.bits), -1))
 
+    def _are_related(self, first: _Subject, second: _Subject) -> bool:
+        if (first.form, second.form) in self._compared:
+            return True
+        one, other = first.form.atom, second.form.atom
+        if one is None or other is None:
+            return False
+        if (first.stride and second.stride) or one in second.inputs or other in first.inputs:
+            return True
+        if one not in first.inputs or other not in second.inputs:
+            return False
+        # Two running totals.
+        return bool(
+            first.stride or second.stride or first.inputs & second.inputs or first.bounds.keys() & second.bounds
+        )
+
     def _in_header_terms(self, value: Value) -> Form:
         forms = self._program.forms
         form = forms.of(value.value if isinstance(value, Cast) and value.opcode in ("zext", "sext") else value)
@@ -224,7 +241,8 @@ class Proposals:
     def _order(
         self, parts: Iterable[tuple[int, Form]], signed: bool, limits: Iterable[int], idle: _Subject | None = None
     ) -> None:
-        self.claims.append(Claim(Kind.ORDER, tuple(parts), signed, limits, idle and (idle.form, idle.start)))
+        unless = (idle.form, idle.start) if idle else None
+        self.claims.append(Claim(Kind.ORDER, tuple(parts), signed, limits, unless))
 
     def _propose_bounds(self, subject: _Subject, signed: bool) -> None:
         form, start = subject.form, subject.start
@@ -238,7 +256,9 @@ class Proposals:
                 limits += [first] * (not moves or not subject.only_steps)
             elif not moves or not subject.only_steps:
                 self._order(((sign, form), (-sign, start)), signed, (0,))
-            if limits:
+            half = 1 << (form.bits - 1)
+            widest = (half if signed else 2 * half) - 1 if sign > 0 else half * signed
+            if limits := [limit for limit in limits if limit < widest]:  # The rest go without saying.
                 self._order(((sign, form),), signed, limits)
                 if moves and start.terms and subject.only_steps:
                     self._order(((sign, form),), signed, limits, subject)

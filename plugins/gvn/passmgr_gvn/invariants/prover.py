@@ -47,7 +47,7 @@ class Prover(Search):
         self._encoded: dict[Claim, tuple[int, Term, Term | None]] = {}
         self._drawn = [0, 0]  # Atoms and loops, counted in `seen` so that the counts go back with a case.
 
-    def proves(self, impossible: Case) -> list[Claim] | None:
+    def proves(self, impossible: Case, work: int) -> list[Claim] | None:
         """The claims that rule a case out, or None if it may be possible. Read its values beforehand."""
         self.complete()
 
@@ -56,7 +56,7 @@ class Prover(Search):
                 self._assume_claim(claim)
             impossible()
 
-        reasons = self.refute(case)
+        reasons = self.refute(case, work)
         return None if reasons is None else [claim for claim, (bit, _, _) in self._encoded.items() if reasons & bit]
 
     # Readings
@@ -98,7 +98,7 @@ class Prover(Search):
                 most += factor * (high if factor > 0 else low)
             term, (low, high) = simplex.term(excess), _limits(form.bits, signed)
             self.restrict(term, -((high - least) // modulus) * modulus, (most - low) // modulus * modulus)
-            self.require_multiple(term, modulus)
+            self.require_multiple(term, modulus, variable)
         return {variable: 1}
 
     def _preference(self, form: Form) -> bool | None:

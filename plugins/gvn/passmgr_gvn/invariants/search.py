@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from math import inf
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from passmgr_gvn.invariants.simplex import Limit, Linear, Simplex, Term
 
@@ -18,7 +18,8 @@ Bound: TypeAlias = tuple[Term, Limit, Limit]
 Case: TypeAlias = Callable[[], None]
 
 MAX_DEPTH = 48  # The low bits of a mask of reasons are the splits, one for each depth.
-_MAX_SPLITS = 300
+_MAX_SPLITS = 64
+_MAX_CUTS = 4  # Splits on a fraction, which can go on for as long as the range of a type.
 
 
 class Search:
@@ -28,11 +29,13 @@ class Search:
         self.simplex = Simplex()
         self.reasons = 0  # What the requirements now being made depend on.
         self.seen: dict[Hashable, None] = {}
+        self.focus: set[int] = set()  # The variables in question. Whether they wrap is asked first.
+        self.has_solution = False  # Whether the last case that was not refuted is possible, and not just too hard.
         self._conflict: int | None = None
-        self._multiples: list[tuple[Term, int]] = []
+        self._multiples: list[tuple[Term, int, int | None]] = []
         self._eithers: list[tuple[Sequence[Bound], int]] = []
         self._choices: list[tuple[Sequence[Case], int]] = []
-        self._splits = 0
+        self._splits = self._cuts = self._deadline = 0
 
     def first_time(self, key: Hashable) -> bool:
         if key in self.seen:
@@ -51,9 +54,9 @@ class Search:
         if self._conflict is None:
             self._conflict = self.simplex.restrict(term, low, high, self.reasons)
 
-    def require_multiple(self, term: Term, modulus: int) -> None:
-        """For definitions, which hold in every case."""
-        self._multiples.append((term, modulus))
+    def require_multiple(self, term: Term, modulus: int, defined: int | None = None) -> None:
+        """For definitions, which hold in every case, such as that of the variable `defined`."""
+        self._multiples.append((term, modulus, defined))
 
     def require_either(self, *bounds: Bound) -> None:
         self._eithers.append((bounds, self.reasons))
@@ -62,16 +65,16 @@ class Search:
         """One of some cases holds. Each is called, when it is tried, to make its requirements."""
         self._choices.append((cases, self.reasons))
 
-    def refute(self, case: Case) -> int | None:
+    def refute(self, case: Case, work: int) -> int | None:
         """The reasons why a case is impossible; None if it may be possible, and `simplex.values` then shows how."""
-        self._splits = 0
+        self._splits, self._cuts, self._deadline, self.has_solution = 0, 0, self.simplex.work + work, False
         return self._try(case, 0, 0)
 
     def complete(self) -> None:
         """Make whatever further requirements follow from those of a case."""
 
     def _try(self, case: Case, depth: int, chosen: int) -> int | None:
-        lists = self._multiples, self._eithers, self._choices
+        lists: tuple[list[Any], ...] = self._multiples, self._eithers, self._choices
         sizes, known, mark = [len(each) for each in lists], len(self.seen), self.simplex.mark()
         outer = self.reasons, self._conflict
         self.reasons = 1 << depth
@@ -91,7 +94,7 @@ class Search:
     def _split(self, depth: int, chosen: int) -> int | None:
         """`chosen` counts the choices, in the order that they were required, that are already split."""
         self._splits += 1
-        if depth == MAX_DEPTH or self._splits > _MAX_SPLITS:
+        if depth == MAX_DEPTH or self._splits > _MAX_SPLITS or self.simplex.work > self._deadline:
             return None
         bounds, reasons = self._broken()
         cases: Sequence[Case]
@@ -101,7 +104,9 @@ class Search:
         else:
             if not bounds:
                 term = self.simplex.fractional()
-                if term is None:
+                self._cuts += 1
+                if term is None or self._cuts > _MAX_CUTS:
+                    self.has_solution = True  # Or so near to one that trying harder does not pay.
                     return None
                 bounds = self._either_side(term, 1)
             cases = [partial(self.restrict, *bound) for bound in bounds]
@@ -115,9 +120,10 @@ class Search:
 
     def _broken(self) -> tuple[Sequence[Bound], int]:
         values = self.simplex.values
-        for term, modulus in self._multiples:
-            if (term[1] * values[term[0]] + term[2]) % modulus:
-                return self._either_side(term, modulus), 0
+        broken = [each for each in self._multiples if self.simplex.value_of(each[0]) % each[1]]
+        if broken:
+            term, modulus, _ = next((each for each in broken if each[2] in self.focus), broken[0])
+            return self._either_side(term, modulus), 0
         for bounds, reasons in self._eithers:
             for (variable, scale, constant), low, high in bounds:
                 if low <= scale * values[variable] + constant <= high:

@@ -16,6 +16,9 @@ Linear: TypeAlias = dict[int, int]  # The coefficient of each variable. Variable
 Term: TypeAlias = tuple[int, int, int]  # `scale * variable + constant`, as (variable, scale, constant).
 
 ONE = 0
+_WORK_PER_STEP = 20
+_WORK_PER_ROW = 30
+_WORK_PER_FRACTION = 10
 
 
 def combine(*parts: tuple[int, Linear]) -> Linear:
@@ -34,11 +37,12 @@ class Simplex:
         self.values: list[Number] = [0]
         self.low: list[Limit] = [0]
         self.high: list[Limit] = [0]
-        self.work = 0
+        self.work = 0  # Rows looked at and entries changed: a measure of time that is the same on every run.
         self._low_reasons = [0]
         self._high_reasons = [0]
         self._rows: dict[int, dict[int, Number]] = {}
         self._named: dict[tuple[tuple[int, int], ...], int] = {}
+        self._meanings: dict[int, tuple[tuple[int, int], ...]] = {}
         self._trail: list[tuple[int, Limit, Limit, int, int]] = []
 
     def variable(self, low: Limit = -inf, high: Limit = inf) -> int:
@@ -61,13 +65,18 @@ class Simplex:
         key = tuple(parts if scale == 1 else [(variable, coefficient // scale) for variable, coefficient in parts])
         named = self._named.get(key)
         if named is None:
+            self.work += _WORK_PER_ROW
             named = self._named[key] = self.variable()
+            self._meanings[named] = key
             row: dict[int, Number] = {}
             for variable, coefficient in key:
                 self.values[named] += coefficient * self.values[variable]
                 _add_row(row, coefficient, self._rows.get(variable) or {variable: 1})
             self._rows[named] = row
         return named, scale, constant
+
+    def variables_of(self, term: Term) -> set[int]:
+        return {variable for variable, _ in self._meanings.get(term[0], ((term[0], 1),))}
 
     def value_of(self, term: Term) -> Number:
         return term[1] * self.values[term[0]] + term[2]
@@ -110,7 +119,7 @@ class Simplex:
         """Make `values` meet every bound, or give the reasons why none can. Bland's rule rules out cycling."""
         values, low, high, rows = self.values, self.low, self.high, self._rows
         while True:
-            self.work += len(rows)
+            self.work += _WORK_PER_STEP + len(rows) // 2
             broken = [basic for basic in rows if not low[basic] <= values[basic] <= high[basic]]
             if not broken:
                 return None
@@ -160,8 +169,9 @@ class Simplex:
         for basic, other in self._rows.items():
             if entering in other:
                 factor = other.pop(entering)
-                values[basic] += factor * step
+                values[basic] = _tidy(values[basic] + factor * step)
                 _add_row(other, factor, solved)
+                self.work += len(solved) * (1 if type(factor) is type(inverse) is int else _WORK_PER_FRACTION)
         self._rows[entering] = solved
 
 
@@ -169,7 +179,7 @@ def _add_row(row: dict[int, Number], factor: Number, other: dict[int, Number]) -
     for variable, coefficient in other.items():
         total = row.get(variable, 0) + factor * coefficient
         if total:
-            row[variable] = total
+            row[variable] = total if type(total) is int else _tidy(total)
         else:
             del row[variable]
 

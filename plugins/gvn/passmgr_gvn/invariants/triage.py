@@ -1,0 +1,121 @@
+"""Spare the prover the comparisons that make up most of a real program. A mistake here can only lose a proof."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from passmgr.analyses import Loop
+from passmgr.ir import Block, CondBr, ICmp, Phi, Value
+from passmgr_gvn.invariants.forms import Form
+from passmgr_gvn.invariants.program import Program, operation_of
+
+_FEW_ACCESSES = 8
+
+
+class Triage:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def is_promising(self, compare: ICmp, lhs: Form, rhs: Form) -> bool:
+        program, block = self._program, compare.block
+        values = program.forms.atoms
+        difference = lhs.plus(rhs, -1)
+        if not difference.terms and compare.predicate in ("eq", "ne"):
+            return True
+        if not self.may_be_bounded(difference):
+            return False
+        subjects = program.subjects(compare)[1:]
+        for atom, _ in difference.terms:
+            value = values[atom]
+            is_unknown = type(value) is not Phi and not operation_of(value) and not program.guards(atom, block)
+            if is_unknown and not self._may_follow(atom, subjects):
+                return False
+        if any(program.loop_of(values[atom]) for atom in subjects):
+            return not self._ends_loop(compare, difference)
+        # With no loop in play, only a clamp or a relation to a second value is beyond ranges and value numbering.
+        return any(self._is_clamp(atom) or self._is_related(atom, block) for atom, _ in difference.terms)
+
+    def may_be_bounded(self, form: Form) -> bool:
+        """Where loops follow their data, only a sum of plain counters and other values is worth a try."""
+        program = self._program
+        if program.accesses <= _FEW_ACCESSES:
+            return True
+        counters = [
+            self._counts(value, loop)
+            for atom, _ in form.terms
+            if type(value := program.forms.atoms[atom]) is Phi and (loop := program.loop_of(value))
+        ]
+        return bool(counters) and all(counters)
+
+    def _may_follow(self, unknown: int, atoms: list[int]) -> bool:
+        """Whether any of the others can have been computed from, or bounded by, a value that nothing has tested."""
+        program = self._program
+        for atom in atoms:
+            value = program.forms.atoms[atom]
+            if operation_of(value) or (type(value) is Phi and program.rank(atom) > program.rank(unknown)):
+                return True
+        return False
+
+    def _is_clamp(self, atom: int) -> bool:
+        program = self._program
+        value = program.forms.atoms[atom]
+        if type(value) is not Phi:
+            operation = operation_of(value) or ""
+            return operation == "select" or operation[1:] in ("min", "max")
+        return program.is_join(value.block, sources := program.sources(value.block)) and all(
+            any(program.is_tested(inner) for inner, _ in form.terms) or not form.terms
+            for form in (program.forms.of(value.value_from(source)) for source in sources)
+        )
+
+    def _is_related(self, atom: int, block: Block) -> bool:
+        """Whether a branch above has set it against something other than a constant."""
+        program = self._program
+        return any(
+            program.forms.of(fact.rhs).terms
+            for guard in program.guards(atom, block)
+            for fact in program.facts(program.dominators.parent(guard) or guard, guard)
+        )
+
+    def _ends_loop(self, compare: ICmp, difference: Form) -> bool:
+        """Whether a loop relies on this test to end, so that it goes both ways unless the loop never starts."""
+        program = self._program
+        loop = program.loops.innermost(compare.block)
+        if loop is None:
+            return False
+        exits, counted = self._exits.get(loop, ([], []))
+        if len(counted) != 1 or program.forms.of(compare).atom not in program.subjects(counted[0])[:3]:
+            return False
+        starts = {}
+        for atom, _ in difference.terms:
+            phi = program.forms.atoms[atom]
+            if type(phi) is Phi and program.loop_of(phi) is loop:
+                starts[atom] = program.start_of(phi, loop)
+                if len(exits) > 1 and not self._counts(phi, loop):
+                    return False
+        for start in starts.values():
+            # What an earlier loop has left may keep this one from starting.
+            earlier = (program.loop_of(program.forms.atoms[atom]) for atom, _ in start.terms)
+            if any(each and loop.header not in each for each in earlier):
+                return bool(program.accesses)
+        return bool(starts) or len(exits) == 1
+
+    def _counts(self, phi: Phi, loop: Loop) -> bool:
+        forms = self._program.forms
+        steps = (forms.of(phi.value_from(latch)).plus(forms.of(phi), -1) for latch in loop.latches)
+        return all(step.constant and not step.terms for step in steps)
+
+    @cached_property
+    def _exits(self) -> dict[Loop, tuple[list[Block], list[Value]]]:
+        """Each loop's own blocks that leave it, and those of their conditions that depend on a loop's phis."""
+        program = self._program
+        found: dict[Loop, tuple[list[Block], list[Value]]] = {}
+        for block in program.position:
+            loop = program.loops.innermost(block)
+            if loop is not None and any(target not in loop for target in block.successors):
+                exits, counted = found.setdefault(loop, ([], []))
+                exits.append(block)
+                if type(branch := block.terminator) is CondBr:
+                    values = [program.forms.atoms[atom] for atom in program.subjects(branch.condition)]
+                    if any(map(program.loop_of, values)):
+                        counted.append(branch.condition)
+        return found
