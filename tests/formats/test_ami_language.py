@@ -125,6 +125,7 @@ def test_lines_of_input_that_are_not_integers_are_skipped(tool, tmp_path):
     ("text", "place", "message"),
     [
         ("; nothing", (1, 1), "has no block"),
+        ("\x7fELF\0\0", (1, 1), "not UTF-8 text"),
         ("  write 1", (1, 3), "starts the program needs a label"),
         ("@a: exit\nwrite 1", (2, 1), "follows a terminator needs a label"),
         ("@a:\n @a:", (2, 2), "@a is defined twice"),

@@ -114,6 +114,21 @@ def test_a_switch_that_reaches_a_phi_by_several_edges():
     assert [run(text, x) for x in (1, 2, -3, 4)] == [[10], [2], [10], [4]]
 
 
+def test_a_swap_takes_two_phis_and_no_copy():
+    text = written("""start:
+        %a = read
+        %b = read
+        %less = icmp slt i128 %a, %b
+        br i1 %less, label %end, label %swap
+        swap: br label %end
+        end:
+        %low = phi i128 [ %a, %start ], [ %b, %swap ]
+        %high = phi i128 [ %b, %start ], [ %a, %swap ]
+        write %low
+        write %high""")
+    assert (run(text, 1, 2), run(text, 2, 1), size(text)) == ([1, 2], [1, 2], 8)
+
+
 def test_phis_that_rotate():
     text = written("""start: br label %loop
         loop:

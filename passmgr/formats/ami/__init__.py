@@ -21,10 +21,14 @@ class AmiFormat(Format):
     def read(self, data: bytes, path: str) -> Module:
         from passmgr.formats.ami.loader import load
         from passmgr.formats.ami.lowering import lower
+        from passmgr.formats.llvm.bodies import collector_paused
 
-        return lower(load(data, path))
+        with collector_paused():
+            return lower(load(data, path))
 
     def write(self, module: Module) -> bytes:
         from passmgr.formats.ami.writer import write_module
+        from passmgr.formats.llvm.bodies import collector_paused
 
-        return write_module(module).encode()
+        with collector_paused():
+            return write_module(module).encode()

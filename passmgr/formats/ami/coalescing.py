@@ -41,14 +41,17 @@ def leave_ssa(program: Program, registers: Namer, labels: Namer) -> None:
 def _coalesce(program: Program, predecessors: dict[str, list[str]]) -> dict[Operand, str]:
     """The register that each member of a phi is to use."""
     position = {label: number for number, label in enumerate(program.blocks)}
-    pairs = [
-        (position[label] < position[block.label], str(phi.target), operand)
-        for block in program.blocks.values()
-        for phi in block.statements
-        if phi.op == "phi"
-        for operand, label in zip(phi.operands, phi.labels, strict=True)
-        if isinstance(operand, str)
-    ]
+    pairs: list[tuple[bool, str, str]] = []
+    for block in program.blocks.values():
+        phis = [each for each in block.statements if each.op == "phi"]
+        readers = Counter(operand for phi in phis for operand in set(phi.operands) if isinstance(operand, str))
+        for phi in phis:
+            # Phis that may swap two values stay anyway. In those values' registers they would need a copy besides.
+            swapped = {each for each in phi.operands if isinstance(each, str) and readers[each] > 1}
+            for operand, label in zip(phi.operands, phi.labels, strict=True):
+                forward = position[label] < position[block.label]
+                if isinstance(operand, str) and not (forward and len(swapped) > 1 and operand in swapped):
+                    pairs.append((forward, str(phi.target), operand))
     pairs.sort(key=lambda pair: pair[0])  # Back edges first: a copy there would run most often.
     members = {register: [register] for _, *both in pairs for register in both}
     ranges = _live_ranges(program, predecessors, set(members))

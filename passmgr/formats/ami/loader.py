@@ -15,6 +15,8 @@ _NOTE = re.compile(r"[#@%]![^\s:]+:")
 def load(data: bytes, path: str) -> Program:
     if len(data) > MAX_INPUT_BYTES:
         raise ParseError(f"the input is larger than {MAX_INPUT_BYTES >> 20} MiB, which is the limit", path, 1, 1)
+    if b"\0" in data.partition(b"\n")[0].partition(b";")[0]:
+        raise ParseError("this is not UTF-8 text, as an ami program must be", path, 1, 1)
     return _Loader(re.split(r"\r\n?|\n", data.decode("utf-8-sig", "replace")), path).run()
 
 

@@ -129,7 +129,7 @@ class _Grammar:
         wanted = [_DESCRIPTIONS.get(name, f"'{spelling}'") for name, spelling in possible.items()]
         if "EXIT" in possible:
             wanted = ["an instruction", *(["'@label:'"] if "DEFINITION" in possible else [])]
-        found = repr(rest.split(" ")[0][:40]) if rest else _DESCRIPTIONS[_END]
+        found = repr(rest.split(" ")[0][:20]) if rest else _DESCRIPTIONS[_END]
         return Fault(f"expected {' or '.join(wanted)}, found {found}", len(code) - len(rest))
 
     def _feed(self, states: list[int], kind: str) -> bool:
