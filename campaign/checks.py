@@ -13,7 +13,7 @@ from campaign.cases import Case, Fault, Unusable
 WRONG_OUTPUT = "wrong output"
 UNDEFINED = "undefined behaviour"
 
-_SECONDS_BEFORE = 0.1
+_SECONDS_BEFORE = 0.05
 _SECONDS_AFTER = 3.0
 _FILLS = (0xA5, 0x00)
 _DEBUG_INFO = re.compile(r"^ *#dbg_.*\n|,? !(?:dbg|DIAssignID) !\d+", re.MULTILINE)

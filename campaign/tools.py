@@ -16,7 +16,7 @@ _SIZES = {
     "--max-array-len-per-dim": (3, 5),
     "--max-struct-fields": (4, 6),
 }
-_SOURCE_BYTES = range(3_000, 30_000)  # Many of csmith's programs do next to nothing, and a few are huge.
+_SOURCE_BYTES = range(3_000, 24_000)  # Many of csmith's programs do next to nothing, and a few are huge.
 _LEVELS = (("-O0", "-Xclang", "-disable-O0-optnone"), ("-O2", "-Xclang", "-disable-llvm-passes"))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
-from campaign.functions import arithmetic, memory
+from campaign.functions import arithmetic, guards, memory
 from campaign.functions.graph import Graph, Region
 from campaign.functions.pool import Integer, Pointer, Pool, constant, literal
 from campaign.functions.writer import Writer
@@ -45,6 +45,7 @@ class _Body:
         self.blocks: list[list[str]] = []
         self.pools: list[Pool] = []
         self.phis: list[tuple[int, str, Callable[[int], str]]] = []
+        self.guarded: dict[int, Callable[[], object]] = {}
         self.loops: dict[Region, _Loop] = {}
         self.scoped: dict[Region, Pointer] = {}
         # Each function leaves out some kinds of statement, so that the rest meet more often (swarm testing).
@@ -82,6 +83,8 @@ class _Body:
                 memory.bring_to_life(w, self.scoped[region])
             elif region.first == block:
                 self._start_loop(region)
+        if block in self.guarded:
+            self.guarded[block]()
         count = self.random.choice((0, 0, 1, 2, 3, 5))
         for statement in self.random.choices(list(self.weights), list(self.weights.values()), k=count):
             statement(w)
@@ -187,6 +190,10 @@ class _Body:
             return f"br i1 {again}, {', '.join(targets)}"
         if len(targets) == 1:
             return f"br {targets[0]}"
+        first = self.graph.successors[block][0]
+        if len(set(targets)) == len(targets) == 2 and self.graph.predecessors[first] == [block] and w.chance(0.3):
+            holds, self.guarded[first] = guards.guard(w)
+            return f"br {holds}, {', '.join(targets)}"
         self.random.shuffle(targets)
         if len(targets) == 2 and w.chance(0.85):
             return f"br {arithmetic.condition(w)}, {', '.join(targets)}"

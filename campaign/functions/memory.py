@@ -63,6 +63,25 @@ def store_back(w: Writer) -> None:
     w.do(f"store {value}, {pointer}, align 1")
 
 
+def reload(w: Writer) -> None:
+    """Read a place again after something that may or may not have written there."""
+    pointer, bits = _place(w)
+    w.do(f"store {w.pool.integer(w.random, bits)}, {pointer}, align 1")
+    for statement in w.random.choices((store, store, call, fill, copy, choose, offset), k=w.random.randint(1, 2)):
+        statement(w)
+    w.observe(w.integer(bits, f"load i{bits}, {pointer}, align 1"))
+
+
+def lend(w: Writer) -> None:
+    """Let an address out, so that a call that is not given it reads and writes there."""
+    pointer, address = w.pool.standing_for(w.random, HELD), recent(w.random, w.pool.cells)
+    w.do(f"call void @keep({pointer})" if w.chance(0.3) else f"store {pointer}, ptr {address}")
+    w.do(f"store {w.pool.integer(w.random, 32)}, {pointer}, align 4")
+    w.accesses.append((pointer, 32))
+    w.do("call void @meddle()" if address == "@leak" else f"call void @poke(ptr {address})")
+    w.random.choice((load, store))(w)
+
+
 def offset(w: Writer) -> None:
     base = w.pool.pointer(w.random, 4)
     size = w.random.choice([size for size in (1, 2, 4, 4, 8) if 2 * size <= base.room])
@@ -177,6 +196,8 @@ STATEMENTS: dict[Callable[[Writer], object], int] = {
     load: 9,
     store: 9,
     store_back: 1,
+    reload: 2,
+    lend: 2,
     offset: 4,
     choose: 2,
     compare: 1,

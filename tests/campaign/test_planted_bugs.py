@@ -1,0 +1,58 @@
+"""The campaign can fail: each of these mistakes, made in a plugin, is caught."""
+
+import pytest
+from passmgr_escape import uses
+from passmgr_gvn.rewriting.substitution import Substitution
+from passmgr_jumpthread import outcomes
+from passmgr_ssa.dse import redundancy
+
+from campaign import checks
+from campaign.__main__ import main
+from campaign.hunt import Plan, hunt
+from passmgr.ir import Load, Store
+
+
+def a_stored_address_does_not_escape(monkeypatch):
+    classify = uses.Uses._classify
+
+    def forgetful(self, user):
+        classify(self, user)
+        self.leaks = [leak for leak in self.leaks if not isinstance(leak[0], Store)]
+
+    monkeypatch.setattr(uses.Uses, "_classify", forgetful)
+
+
+def dse_overlooks_a_write_between_a_load_and_its_store(monkeypatch):
+    def stores_back(store, write, memory):
+        return isinstance(store.value, Load) and store.value.pointer is store.pointer
+
+    monkeypatch.setattr(redundancy, "_stores_back", stores_back)
+
+
+def gvn_keeps_the_flags_of_the_value_that_stays(monkeypatch):
+    monkeypatch.setattr(Substitution, "prepare", lambda self, kept, replaced: True)
+
+
+def jump_threading_compares_as_if_unsigned(monkeypatch):
+    compare = outcomes._compare
+    monkeypatch.setattr(outcomes, "_compare", lambda predicate, *rest: compare(predicate.replace("s", "u"), *rest))
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        a_stored_address_does_not_escape,
+        dse_overlooks_a_write_between_a_load_and_its_store,
+        gvn_keeps_the_flags_of_the_value_that_stays,
+        jump_threading_compares_as_if_unsigned,
+    ],
+)
+def test_a_bug_in_a_plugin_is_caught(plant, monkeypatch, tmp_path):
+    plant(monkeypatch)
+    tally = hunt(Plan({"functions": 2000}, tmp_path, reduce_seconds=0, most_faults=1))["functions"]
+    assert tally.failed
+    [folder] = tmp_path.iterdir()
+    assert (folder / "fault.txt").read_text().startswith((checks.WRONG_OUTPUT, checks.UNDEFINED))
+    assert main(["--replay", str(folder)]) == 1
+    monkeypatch.undo()
+    assert main(["--replay", str(folder)]) == 0
