@@ -7,7 +7,8 @@ from pathlib import Path
 from benchmarks.measure import phases, table
 from benchmarks.shapes import SHAPES, Shape
 
-_PHASES = ("reading", "verifying", "sroa", "gvn", "jump-threading", "simplifycfg", "dse", "dce", "writing")
+_PASSES = ("sroa", "simplifycfg", "gvn", "peephole", "jump-threading", "hoist", "dse", "dce")
+_PHASES = ("reading", "verifying", *_PASSES, "writing")
 
 
 def report(folder: Path, repeat: int) -> None:

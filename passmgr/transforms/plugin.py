@@ -4,16 +4,23 @@ from passmgr.hooks import hookimpl
 from passmgr.manager.bases import Pass
 from passmgr.manager.stages import Offer
 from passmgr.transforms.dce import DCE
+from passmgr.transforms.hoist import Hoist
 from passmgr.transforms.llvm_passes import LLVMPasses
+from passmgr.transforms.peephole import Peephole
 from passmgr.transforms.simplifycfg import SimplifyCFG
 from passmgr.transforms.verify import Verify
 
 
 @hookimpl
 def passmgr_passes() -> list[type[Pass]]:
-    return [DCE, LLVMPasses, SimplifyCFG, Verify]
+    return [DCE, Hoist, LLVMPasses, Peephole, SimplifyCFG, Verify]
 
 
 @hookimpl
 def passmgr_default_passes() -> list[Offer]:
-    return [Offer("optimize", "simplifycfg", order=10), Offer("cleanup", "dce,simplifycfg")]
+    return [
+        Offer("optimize", "simplifycfg", order=10),
+        Offer("optimize", "peephole", order=50),
+        Offer("late", "hoist", order=10),
+        Offer("cleanup", "dce,simplifycfg"),
+    ]

@@ -16,7 +16,7 @@ from passmgr_ssa import AliasedSSA
 import passmgr
 from passmgr import Analyses, FunctionPass, option
 from passmgr.analyses import Dominators, Loops
-from passmgr.ir import Function
+from passmgr.ir import Function, Instruction
 from passmgr_gvn.invariants import Invariants
 from passmgr_gvn.numbering import ValueNumbers
 from passmgr_gvn.rewriting.edges import Edges
@@ -48,37 +48,39 @@ class GVN(FunctionPass):
     def _round(self, function: Function, analyses: Analyses) -> bool:
         """Say whether another round is likely to find more."""
         solver = analyses[ValueNumbers]._solver
-        memory, clobbers = vars(solver.reads).get("memory"), solver.reads.clobbers
+        memory, clobbers = solver.reads.memory, solver.reads.clobbers
         folded = remove_dead_edges(function, solver)
         dominators = analyses[Dominators]
-        elimination = Elimination(solver, dominators)
+        elimination = Elimination(solver, dominators, self._tell)
         elimination.run()
-        self._tally("branches folded", folded)
-        self._tally("loads removed", elimination.removed.pop("load", 0))
-        self._tally("instructions removed", elimination.removed.total())
+        self.count("branches folded", folded)
+        self.count("loads removed", elimination.removed.pop("load", 0))
+        self.count("instructions removed", elimination.removed.total())
 
         edges = Edges(dominators)
         again = False
         if memory is not None:
             if folded:
                 memory, clobbers = analyses[AliasedSSA], {}
-            loads = Loads(function, memory, dominators, analyses[Loops], edges if self.options.pre else None)
+            loads = Loads(
+                function, memory, dominators, analyses[Loops], edges if self.options.pre else None, self._tell
+            )
             loads.run(clobbers)
-            self._tally("loads removed", loads.removed - loads.moved)
-            self._tally("loads moved", loads.moved)
+            self.count("loads removed", loads.removed - loads.moved)
+            self.count("loads moved", loads.moved)
             again = loads.removed > 0
         if self.options.pre:
-            self._tally("instructions moved", remove_partial_redundancies(dominators, edges))
+            self.count("instructions moved", remove_partial_redundancies(dominators, edges, self._tell))
         edges.split()
         removed, foldable = sweep(function)
-        self._tally("instructions removed", removed)
+        self.count("instructions removed", removed)
 
         if self.options.invariants and not foldable and analyses[Loops]:
-            proved = apply_invariants(function, analyses[Invariants], analyses[Dominators])
-            self._tally("invariants used", proved)
+            proved = apply_invariants(function, analyses[Invariants], analyses[Dominators], self._tell)
+            self.count("invariants used", proved)
             again |= proved > 0
         return again or foldable
 
-    def _tally(self, name: str, amount: int) -> None:
-        if amount:
-            self.count(name, amount)
+    def _tell(self, text: str, instruction: Instruction) -> None:
+        if self.wants_remarks:
+            self.remark(f"{text}: {instruction.opcode} of type {instruction.type}", instruction)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 
 from passmgr_ssa import MemorySSA, Version
 
@@ -18,17 +17,19 @@ class Reads:
         """For each store, the loads whose numbers depend on its operands."""
         self.forwarded: dict[Instruction, Store] = {}
         self.clobbers: dict[Load, Version] = {}
+        self.memory: MemorySSA | None = None
+        """Aliased SSA, if any read has needed it."""
         self._table, self._numbers, self._get_memory = table, numbers, memory
 
-    @cached_property
-    def memory(self) -> MemorySSA | None:
-        return self._get_memory()
+    def _need_memory(self) -> MemorySSA | None:
+        self.memory = self.memory or self._get_memory()
+        return self.memory
 
     def load(self, load: Load, pointer: Value) -> Value | None:
         constant = simplify(load, (pointer,)) if isinstance(pointer, Constant) else None
         if constant is not None:
             return constant
-        memory = self.memory
+        memory = self._need_memory()
         if memory is None or not load.is_unordered:
             return None
         if load.get_metadata("invariant.load") is not None:
@@ -47,7 +48,7 @@ class Reads:
         return self._table.read(load, (pointer,), (version, load.ordering))
 
     def call(self, call: Call, operands: Operands) -> Value | None:
-        memory = self.memory
+        memory = self._need_memory()
         return None if memory is None else self._table.read(call, operands, memory.versions_read(call))
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from passmgr.ir import Constant, ConstantInt, DominatorTree, Function, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
 from passmgr_gvn.numbering.solver import Solver
+from passmgr_gvn.rewriting import Tell
 from passmgr_gvn.rewriting.substitution import Substitution
 
 _MOST_TRIED = 3
@@ -26,7 +27,8 @@ def remove_dead_edges(function: Function, solver: Solver) -> int:
 
 
 class Elimination:
-    def __init__(self, solver: Solver, dominators: DominatorTree) -> None:
+    def __init__(self, solver: Solver, dominators: DominatorTree, tell: Tell) -> None:
+        self._tell = tell
         self.removed: Counter[str] = Counter()
         self._solver, self._tree = solver, dominators
         self._substitution = Substitution(solver)
@@ -50,6 +52,7 @@ class Elimination:
                     members.setdefault(number, []).append(instruction)
                 else:
                     self.removed[instruction.opcode] += 1
+                    self._tell("removed as redundant", instruction)
                     instruction.replace_with(other)
 
     def _use_equals(self, instruction: Instruction, better: tuple[Value, ...]) -> None:

@@ -22,6 +22,7 @@ from passmgr.analyses import LoopForest
 from passmgr.ir import Block, Builder, Call, Cast, DominatorTree, Function, Instruction, Load, Phi, Select, Store, Value
 from passmgr.ir.folding import fold_load
 from passmgr.transforms import SSAUpdater, erase_dead
+from passmgr_gvn.rewriting import Tell
 from passmgr_gvn.rewriting.contents import Contents, Reader
 from passmgr_gvn.rewriting.edges import Edges, Exits
 
@@ -33,10 +34,17 @@ _KEPT_METADATA = ("tbaa", "range", "nonnull", "noundef", "align", "invariant.loa
 
 class Loads:
     def __init__(
-        self, function: Function, memory: MemorySSA, dominators: DominatorTree, loops: LoopForest, edges: Edges | None
+        self,
+        function: Function,
+        memory: MemorySSA,
+        dominators: DominatorTree,
+        loops: LoopForest,
+        edges: Edges | None,
+        tell: Tell,
     ) -> None:
         """Without `edges`, no load is added."""
         self.removed = self.moved = 0
+        self._tell = tell
         self._memory, self._tree, self._loops = memory, dominators, loops
         self._may_insert = edges is not None
         self._edges = edges or Edges(dominators)
@@ -79,7 +87,8 @@ class Loads:
             elif not self._through_select(load, clobber) and _is_transparent(load.block, clobber):
                 self._across_blocks(load, clobber)
 
-    def _replace(self, load: Load, value: Value) -> None:
+    def _replace(self, load: Load, value: Value, how: str = "removed as redundant") -> None:
+        self._tell(how, load)
         pointer = load.pointer
         load.replace_with(value)
         self.removed += 1
@@ -218,7 +227,7 @@ class Loads:
             self.moved += 1
         value = updater.value_at_start(join)
         if value is not load:
-            self._replace(load, value)
+            self._replace(load, value, "moved to the one edge that lacks it" if missing else "known on every path")
         for phi in updater.phis:
             others = {operand for operand in phi.operands if operand is not phi}
             if len(others) == 1:

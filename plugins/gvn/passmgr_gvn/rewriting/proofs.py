@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from passmgr.ir import FALSE, TRUE, Block, DominatorTree, Function, ICmp, Instruction, Phi, Value
 from passmgr_gvn.invariants import LoopFacts
+from passmgr_gvn.rewriting import Tell
 
 
-def apply_invariants(function: Function, facts: LoopFacts, dominators: DominatorTree) -> int:
+def apply_invariants(function: Function, facts: LoopFacts, dominators: DominatorTree, tell: Tell) -> int:
     """Fold the comparisons that are settled, and merge the values that are equal. Say how many there were."""
     same: list[tuple[Instruction, Value]] = list(facts.equal_phis())
     on_edges: list[tuple[Block, Block, Value, Value]] = []
@@ -19,6 +20,7 @@ def apply_invariants(function: Function, facts: LoopFacts, dominators: Dominator
                 on_edges += [(block, target, *pair) for pair in facts.equalities(block, target)]
     done = sum(_replace_past(*found, dominators) for found in on_edges)
     for instruction, value in same:
+        tell("settled by a loop invariant", instruction)
         instruction.replace_with(value)
     return done + len(same)
 

@@ -14,27 +14,32 @@ from __future__ import annotations
 from passmgr.ir import Block, Compare, Constant, DominatorTree, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
 from passmgr_gvn.promises import COMPUTING, weaken
+from passmgr_gvn.rewriting import Tell
 from passmgr_gvn.rewriting.edges import Edges, Exits
 
 _MOST_PREDECESSORS = 16
 
 
-def remove_partial_redundancies(dominators: DominatorTree, edges: Edges) -> int:
+def remove_partial_redundancies(dominators: DominatorTree, edges: Edges, tell: Tell) -> int:
     exits, removed = Exits(), 0
     for block in dominators.preorder:
         if 1 < block.predecessor_count <= _MOST_PREDECESSORS:
             for instruction in block.instructions:
                 if type(instruction) in COMPUTING and instruction.is_used and instruction not in edges.waiting:
-                    removed += _merge(instruction, block, dominators, edges, exits)
+                    value = _merge(instruction, block, dominators, edges, exits)
+                    if value is not None:
+                        tell("replaced by its values on the edges into its block", instruction)
+                        instruction.replace_with(value)
+                        removed += 1
     return removed
 
 
-def _merge(instruction: Instruction, block: Block, tree: DominatorTree, edges: Edges, exits: Exits) -> bool:
+def _merge(instruction: Instruction, block: Block, tree: DominatorTree, edges: Edges, exits: Exits) -> Value | None:
     phis = []
     for operand in instruction.operands:
         if isinstance(operand, Instruction) and operand.block is block:
             if type(operand) is not Phi:
-                return False
+                return None
             phis.append(operand)
     found: dict[Block, Value] = {}
     twins = []
@@ -50,28 +55,26 @@ def _merge(instruction: Instruction, block: Block, tree: DominatorTree, edges: E
         elif missing is None:
             missing = source, mapping
         else:
-            return False
+            return None
     if missing is not None:
         source, mapping = missing
         if tree.dominates(block, source) or not edges.can_hold(source, block):
-            return False
+            return None
         if not (instruction.is_speculatable or exits.is_reached(instruction)):
-            return False
+            return None
         # A branch on a phi of comparisons is worse code, and jump threading does better with the constant ones.
         if isinstance(instruction, Compare) and (phis or not all(value is instruction for value in found.values())):
-            return False
+            return None
         found[source] = edges.insert(instruction.clone(mapping), source, block)
     elif all(isinstance(value, Constant) for value in found.values()) and _keeps_operands(instruction, phis):
-        return False
+        return None
     for twin in twins:
         weaken(twin, instruction)
     others = {value for value in found.values() if value is not instruction}
     if len(others) == 1 and not phis:
-        instruction.replace_with(others.pop())
-    else:
-        phi = Phi(instruction.type, [(found[source], source) for source in block.predecessors], instruction.name)
-        instruction.replace_with(block.prepend(phi))
-    return True
+        return others.pop()
+    incoming = [(found[source], source) for source in block.predecessors]
+    return block.prepend(Phi(instruction.type, incoming, instruction.name))
 
 
 def _keeps_operands(instruction: Instruction, phis: list[Phi]) -> bool:

@@ -1,0 +1,59 @@
+"""What leaves a loop, and what must stay."""
+
+import pytest
+
+from passmgr.testing import assert_same_behavior
+
+NEST = """
+define i32 @f(i32 %x, i32 %y) {{
+entry:
+  %skip = icmp eq i32 %y, 0
+  br i1 %skip, label %done, label %outer
+outer:
+  %i = phi i32 [ 0, %entry ], [ %i.next, %latch ]
+  %sum = phi i32 [ 0, %entry ], [ %total, %latch ]
+  br label %inner
+inner:
+  %j = phi i32 [ 0, %outer ], [ %j.next, %join ]
+  %part = phi i32 [ %sum, %outer ], [ %total, %join ]
+  %step = add i32 %x, 1
+  %always = {}
+  %odd = trunc i32 %j to i1
+  br i1 %odd, label %then, label %join
+then:
+  %sometimes = mul i32 %x, %y
+  br label %join
+join:
+  %added = phi i32 [ %sometimes, %then ], [ %always, %inner ]
+  %total = add i32 %part, %added
+  %j.next = add i32 %j, 1
+  %more = icmp ult i32 %j.next, 3
+  br i1 %more, label %inner, label %latch
+latch:
+  %i.next = add i32 %i, 1
+  %again = icmp ult i32 %i.next, 3
+  br i1 %again, label %outer, label %done
+done:
+  %r = phi i32 [ 0, %entry ], [ %total, %latch ]
+  ret i32 %r
+}}"""
+
+
+def block_of(name, text):
+    return next(line for line in reversed(text.partition(f"%{name} =")[0].splitlines()) if ":" in line).split(":")[0]
+
+
+@pytest.mark.parametrize(
+    ("operation", "home"),
+    [
+        ("mul i32 %step, %y", "outer.pre"),
+        ("udiv i32 %step, 7", "outer.pre"),
+        ("mul i32 %step, %i", "outer"),
+        ("mul i32 %step, %j", "inner"),
+        ("udiv i32 %step, %y", "inner"),
+    ],
+)
+def test_an_instruction_leaves_the_loops_that_do_not_change_it_if_it_is_safe(operation, home):
+    after = assert_same_behavior("hoist", NEST.format(operation), "f", [(5, 0), (5, 3), (-9, 2)])
+    assert block_of("always", after) == home
+    assert block_of("sometimes", after) == "then"
