@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from passmgr.ir.calls import Call
 from passmgr.ir.constants import FALSE, Constant, ConstantInt, Poison, Undef
-from passmgr.ir.folding.binary import simplify_binary
 from passmgr.ir.folding.shapes import aggregate_of, element_of, elements_of, integer_in, width_of
 from passmgr.ir.operations import ExtractElement, ExtractValue, InsertElement, InsertValue
 from passmgr.ir.types import I1, Type, VectorType
@@ -43,7 +42,7 @@ def _part_of_checked_arithmetic(call: Call, index: int) -> Value | None:
     neutral = 1 if opcode == "mul" else 0
     if lhs.type is I1 or not (integer_in(rhs) == neutral or (opcode != "sub" and integer_in(lhs) == neutral)):
         return None
-    return FALSE if index else simplify_binary(opcode, lhs, rhs)
+    return FALSE if index else lhs if integer_in(rhs) == neutral else rhs
 
 
 def simplify_insert_value(aggregate: Value, value: Value, indices: tuple[int, ...]) -> Value | None:
