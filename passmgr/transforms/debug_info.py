@@ -26,7 +26,7 @@ def salvage(instruction: Instruction) -> None:
     """Before an instruction is erased, restate its debug records as an operand plus a constant, where they can be."""
     module = instruction.function.module
     found = _base_and_offset(instruction, module)
-    if found is None:
+    if found is None or (isinstance(found[0], Instruction) and found[0].is_erased):
         return
     base, offset = found
     shift = ["DW_OP_plus_uconst", str(offset)] if offset > 0 else ["DW_OP_constu", str(-offset), "DW_OP_minus"]

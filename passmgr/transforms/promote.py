@@ -2,8 +2,8 @@
 
 The escape analysis needs this as much as `mem2reg` and `sroa` do, so it lives in the core.
 
-A slot that was never written reads as undef, not poison. So a phi of undef and one other value becomes that value only
-if the value dominates the phi and cannot be poison.
+A slot that has not been written since its lifetime started reads as undef, not poison. So a phi of undef and one other
+value becomes that value only if the value dominates the phi and cannot be poison.
 """
 
 from __future__ import annotations
@@ -81,6 +81,14 @@ def _is_marker(user: Instruction) -> bool:
     return type(user) is Call and (user.lifetime_pointer is not None or user.intrinsic == "assume")
 
 
+def _resets(user: Instruction, slot: Alloca) -> bool:
+    """Whether it starts the lifetime of the whole slot anew. What the last lifetime left there may be poison."""
+    if not isinstance(user, Call) or user.intrinsic != "lifetime.start" or user.block is slot.block:
+        return False
+    size, whole = user.operands[0], slot.function.module.layout.store_size(slot.allocated_type)
+    return size is slot or (isinstance(size, ConstantInt) and whole is not None and size.value >= whole)
+
+
 def _drop_markers(address: Instruction) -> None:
     for user in address.users:
         if isinstance(user, Call) and user.intrinsic == "assume":
@@ -108,6 +116,7 @@ class _Promotion:
         self.phis: dict[Block, list[tuple[Alloca, Phi]]] = {}
         self.declared: dict[Value, list[DebugRecord]] = {}
         self.freed: dict[Alloca, None] = {}
+        self.resets: dict[Instruction, Alloca] = {}
 
     def run(self) -> list[Alloca]:
         """Promote, and return the slots whose addresses these held."""
@@ -138,7 +147,12 @@ class _Promotion:
                 accessing.add(block)
                 if type(user) is Load:
                     loads.append(user)
-                elif type(user) is Store and (block not in stores or user.comes_before(stores[block])):
+                    continue
+                if type(user) is not Store:
+                    if not _resets(user, slot):
+                        continue
+                    self.resets[user] = slot
+                if block not in stores or user.comes_before(stores[block]):
                     stores[block] = user
             if not stores:
                 continue
@@ -190,6 +204,10 @@ class _Promotion:
                         if slot in declared:
                             self._describe(slot, value, instruction)
                         instruction._discard()
+                elif kind is Call and instruction in self.resets:
+                    slot = self.resets[instruction]
+                    undo.append((slot, current[slot]))
+                    current[slot] = Undef(current[slot].type)
             if len(undo) > mark:
                 scopes.append((dominators.span(block)[1], mark))
             for successor in block.successors:

@@ -70,3 +70,20 @@ def test_what_may_have_one_stays(body):
 def test_a_debug_record_is_restated_through_a_dead_offset():
     text = function("%q = getelementptr i32, ptr %p, i64 2\n#dbg_value(ptr %q, !0, !DIExpression(), !0)") + "\n!0 = !{}"
     assert "#dbg_value(ptr %p, !0, !DIExpression(DW_OP_plus_uconst, 8, DW_OP_stack_value), !0)" in optimize("dce", text)
+
+
+def test_a_debug_record_is_not_restated_in_terms_of_a_value_that_has_gone():
+    text = """
+    define void @f(i32 %x) {
+    entry:
+      br label %first
+    second:
+      %b = add i32 %a, 1
+        #dbg_value(i32 %b, !0, !DIExpression(), !0)
+      ret void
+    first:
+      %a = mul i32 %x, %x
+      br label %second
+    }
+    !0 = !{}"""
+    assert "#dbg_value(i32 poison, !0, !DIExpression(), !0)" in optimize("dce", text)

@@ -166,3 +166,53 @@ def random_program(rng):
 def test_random_copies_give_the_same_bytes():
     results = [assert_same_behavior("sroa", random_program(random.Random(n)), "f", [(19088743,)]) for n in range(80)]
     assert sum("[24 x i8], align 8\n" not in after.partition("entry:")[2] for after in results) > 20
+
+
+def test_values_that_are_each_other_in_unreachable_code_do_not_stall_it():
+    text = function("""
+        %a = alloca [2 x i32]
+        %q = getelementptr i8, ptr %a, i64 4
+        store i32 %x, ptr %q
+        %r = load i32, ptr %q
+        ret i32 %r
+    dead:
+        %u = add i32 %v, 0
+        %v = add i32 %u, 0
+        store i32 %u, ptr %q
+        br label %dead""")
+    assert "ret i32 %x" in optimize("sroa", text)
+
+
+def test_slots_that_are_copied_to_each_other_at_a_shift_are_not_peeled_byte_by_byte():
+    text = function(f"""
+        %a = alloca [4096 x i8]
+        %b = alloca [4096 x i8]
+        %rest = getelementptr i8, ptr %a, i64 4
+        call void @llvm.memset.p0.i64(ptr %a, i8 0, i64 4096, i1 false)
+        %far = getelementptr i8, ptr %a, i64 400
+        store i32 %x, ptr %far
+        br label %loop
+    loop:
+        {COPY.format("%b", "%rest", 4092)}
+        {COPY.format("%a", "%b", 4092)}
+        %r = load i32, ptr %a
+        %none = icmp eq i32 %r, 0
+        br i1 %none, label %loop, label %end
+    end:
+        ret i32 %r""")
+    assert assert_same_behavior("sroa", text, "f", [(5,)]).count("\n") < 500
+
+
+@pytest.mark.parametrize("type", ["i32", "[2 x i32]"])
+def test_a_new_lifetime_does_not_inherit_what_may_be_poison(type):
+    start = "call void @llvm.lifetime.start.p0(ptr %a)"
+    text = function(f"""
+        %a = alloca {type}
+        store i32 %x, ptr %a
+        br label %again
+    again:
+        {start}
+        %r = load i32, ptr %a
+        ret i32 %r""")
+    assert "ret i32 undef" in optimize("sroa", text)
+    assert "ret i32 %x" in optimize("sroa", text.replace(start, ""))

@@ -104,15 +104,18 @@ class Rewriter:
             describe_part(record, piece.slot, piece.begin, size)
 
     def _move_markers(self) -> None:
-        """Pieces that stay in memory get the markers too, unless an old-style marker covers only part of the slot."""
+        """The pieces get the markers too, unless an old-style marker covers only part of the slot.
+
+        One that will be promoted needs only a start that can run again, which makes it undef once more.
+        """
         uses = self.uses
         sizes = [marker.arguments[0] for marker in uses.markers if len(marker.arguments) == 2]
         whole = all(isinstance(size, ConstantInt) and size.value >= uses.size for size in sizes)
         whole = whole and not any(uses.offsets[marker.arguments[-1]] for marker in uses.markers)
-        staying = [piece for piece in self.pieces if piece.type is None] if whole else []
         for marker in uses.markers:
-            for piece in staying:
-                if piece.slot is not None:
+            resets = marker.intrinsic == "lifetime.start" and marker.block is not uses.slot.block
+            for piece in self.pieces if whole else ():
+                if piece.slot is not None and (resets or piece.type is None):
                     copy = marker.clone({marker.arguments[-1]: piece.slot}).insert_before(marker)
                     if len(copy.arguments) == 2:
                         copy.set_operand(0, ConstantInt(copy.arguments[0].type, piece.end - piece.begin))
