@@ -41,6 +41,8 @@ class IntRange:
     @staticmethod
     def satisfying(predicate: str, bits: int, constant: int) -> IntRange:
         """Just those `x` for which `icmp predicate x, constant` is true."""
+        if predicate == "ne":
+            return IntRange(bits, constant + 1, (1 << bits) - 1)
         return IntRange.allowed(predicate, IntRange(bits, constant, 1))
 
     @staticmethod
@@ -113,6 +115,10 @@ class IntRange:
             return other
         if other.covers(self):
             return self
+        modulus = 1 << self.bits
+        if other.size == modulus - 1:  # All but one number, which shortens this range only from an end.
+            hole = (other.first - 1 - self.first) % modulus
+            return IntRange(self.bits, self.first + (hole == 0), self.size - (hole in (0, self.size - 1)))
         common = [(max(a, c), min(b, d)) for a, b in self._pieces() for c, d in other._pieces() if a <= d and c <= b]
         return _hull(self.bits, common)
 

@@ -27,7 +27,8 @@ class LLVMPasses(ModulePass):
         from passmgr.formats.llvm.opt_tool import run_opt
 
         text, passes = LLVMFormat(), self.options.passes
-        output = run_opt(["-S", f"-passes={passes}"], text.write(module), purpose=f"run llvm<{passes}>")
+        source = str(module).encode("utf-8", "surrogateescape")  # Not `write`, which gives ami's intrinsics bodies.
+        output = run_opt(["-S", f"-passes={passes}"], source, purpose=f"run llvm<{passes}>")
         result = text.read(output, f"<output of llvm<{passes}>>")
         shapes_of(result).context.module = module  # Bodies are parsed later, and must find their globals here.
         module._take_over(result)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from passmgr import Analyses, FunctionAnalysis
 from passmgr.analyses import (
@@ -28,9 +28,9 @@ from passmgr.ir import (
     Add,
     Block,
     Call,
-    Cast,
     CondBr,
     Constant,
+    ConstantInt,
     Function,
     GetElementPtr,
     ICmp,
@@ -43,18 +43,23 @@ from passmgr.ir import (
     Phi,
     PointerType,
     Select,
+    SExt,
     Sub,
     Switch,
+    Trunc,
     Type,
     Value,
+    ZExt,
 )
 
 _BUDGET = 32  # Blocks and definitions looked at for one query.
+_ARITHMETIC = 2  # What an operation on ranges takes from the budget besides.
 _MOST_SOURCES = 8
 _MOST_USERS = 32
 _MOST_ASSUMPTIONS = 16  # In one block.
 _SMALL_SWITCH = 16
 _LONGEST_CHAIN = 8
+_STEPS = frozenset({Add, Sub, Trunc, ZExt, SExt})
 _NULL, _NOT_NULL = IntRange.single(1, 0), IntRange.single(1, 1)
 
 
@@ -74,8 +79,8 @@ class RangeOracle:
         self._seen: dict[tuple[Value, Block], IntRange] = {}
         self._assume_calls: dict[Block, tuple[object, list[Call]]] = {}
         self._revision = function.revision
-        self._edges: dict[tuple[Block, Block], tuple[list[Fact], set[Value]]] = {}
-        self._values: dict[Value, tuple[IntRange, set[Value]]] = {}
+        self._edges: dict[tuple[Block, Block], list[Fact]] = {}
+        self._values: dict[Value, IntRange] = {}
 
     def on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
         """The range of an integer or a pointer when control goes from `source` straight to `target`."""
@@ -92,7 +97,7 @@ class RangeOracle:
         self._start()
         facts: list[Fact] = []
         for _ in range(_LONGEST_CHAIN):
-            facts += self._edge(source, target)[0]
+            facts += self._facts(source, target)
             facts += self.assumed_in(source)
             above = source.single_predecessor
             if above is None:
@@ -115,20 +120,17 @@ class RangeOracle:
         if self._revision != self.function.revision:
             self._revision, self._edges, self._values = self.function.revision, {}, {}
 
-    def _edge(self, source: Block, target: Block) -> tuple[list[Fact], set[Value]]:
-        """The facts of an edge, and the values that they may bear on."""
-        found = self._edges.get((source, target))
-        if found is None:
-            facts = edge_facts(source, target) if 1 < len(source.terminator.targets) <= _SMALL_SWITCH else []
-            kin = {each for fact in facts for side in fact[1:] if isinstance(side, Local) for each in _kin(side)}
-            found = self._edges[source, target] = facts, kin
-        return found
+    def _facts(self, source: Block, target: Block) -> list[Fact]:
+        facts = self._edges.get((source, target))
+        if facts is None:
+            is_telling = 1 < len(source.terminator.targets) <= _SMALL_SWITCH
+            facts = self._edges[source, target] = edge_facts(source, target) if is_telling else []
+        return facts
 
-    def _about(self, value: Value) -> tuple[IntRange, set[Value]]:
-        """What a value can be anywhere, and the values whose facts may bear on it."""
+    def _anywhere(self, value: Value) -> IntRange:
         found = self._values.get(value)
         if found is None:
-            found = self._values[value] = _anywhere(value), set(_kin(value))
+            found = self._values[value] = _anywhere(value)
         return found
 
     def _on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
@@ -142,8 +144,7 @@ class RangeOracle:
     def _told_by_edge(self, value: Value, source: Block, target: Block) -> IntRange | None:
         terminator = source.terminator
         if isinstance(terminator, CondBr):
-            facts, kin = self._edge(source, target)
-            return None if kin.isdisjoint(self._about(value)[1]) else _from_facts(facts, value)
+            return _from_facts(self._facts(source, target), value)
         if not isinstance(terminator, Switch) or not isinstance(value.type, IntType):
             return None
         if len(terminator.targets) <= _SMALL_SWITCH:
@@ -160,9 +161,11 @@ class RangeOracle:
         return table[target]
 
     def _at_end(self, value: Value, block: Block) -> IntRange:
+        if not isinstance(value, Local):
+            return self._anywhere(value)
         self._budget -= 1
-        if not isinstance(value, Local) or self._budget < 0:
-            return self._about(value)[0]
+        if self._budget < 0:
+            return self._anywhere(value)
         found = self._seen.get((value, block))
         if found is not None:
             return found
@@ -172,9 +175,9 @@ class RangeOracle:
         elif 0 < block.predecessor_count <= _MOST_SOURCES:
             found = _union(value, (self._on_edge(value, source, block) for source in block.predecessors))
             if found.is_full:
-                found = self._about(value)[0]
+                found = self._anywhere(value)
         else:
-            found = self._about(value)[0]
+            found = self._anywhere(value)
         if self._assumes:
             found = found.intersect(_from_facts(self.assumed_in(block), value) or found)
         if value.type is PTR and found.is_full and self._is_accessed(value, block):
@@ -189,6 +192,7 @@ class RangeOracle:
                 return _full(value)
             return _union(value, (self._on_edge(each, source, block) for each, source in value.incoming))
         if isinstance(value.type, IntType):
+            self._budget -= _ARITHMETIC
             return range_of_operation(value, lambda operand: self._at_end(operand, block))
         if isinstance(value, Select):
             return _union(value, (self._at_end(arm, block) for arm in value.operands[1:]))
@@ -214,14 +218,16 @@ def _promised_by(assume: Call) -> list[Fact]:
     return facts_of(assume.operands[0], True) + [Fact("ne", each, Null(each.type)) for each in pointers]
 
 
-def _kin(value: Value) -> Iterator[Value]:
-    """A value, what it is a constant away from, and what that is a cast of: a range carries over among these."""
-    yield value
-    if isinstance(value, Add | Sub):
-        value = value.operands[isinstance(value.operands[0], Constant)]
-        yield value
-    if isinstance(value, Cast):
-        yield value.value
+def _root(value: Value) -> Value:
+    """What a value is some casts and constant offsets away from. A range carries over only within one such family."""
+    for _ in range(_LONGEST_CHAIN):
+        if type(value) not in _STEPS:
+            break
+        operands = cast(Instruction, value).operands
+        if len(operands) > 1 and type(operands[0]) is not ConstantInt and type(operands[1]) is not ConstantInt:
+            break
+        value = operands[-1] if type(operands[0]) is ConstantInt else operands[0]
+    return value
 
 
 def _full(value: Value) -> IntRange:
@@ -247,8 +253,10 @@ def _union(value: Value, ranges: Iterator[IntRange]) -> IntRange:
 
 
 def _from_facts(facts: list[Fact], value: Value) -> IntRange | None:
-    found = None
+    found, root = None, _root(value)
     for fact in facts:
+        if root is not _root(fact.lhs) and root is not _root(fact.rhs):
+            continue
         if isinstance(value.type, IntType):
             told = range_from(fact, value)
         elif fact.lhs is value and isinstance(fact.rhs, Null):
