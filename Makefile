@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test lint bench campaign setup
 
 demo: setup
 	$(BIN)/passmgr opt -passes=default -print-changed -stats -disable-output examples/demo.ll
@@ -20,6 +20,9 @@ lint: setup
 bench: setup
 	$(BIN)/uv sync --quiet --frozen --inexact --group bench
 	$(BIN)/python -m benchmarks
+
+campaign: setup
+	$(BIN)/python -m campaign --release -j 2
 
 setup: $(BIN)/uv
 	$(BIN)/uv sync --quiet --frozen --inexact

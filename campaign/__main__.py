@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0, help="which inputs (default: %(default)s)")
     add("-j", "--jobs", type=_positive, default=1, metavar="N", help="worker processes (default: %(default)s)")
     add("--output", type=Path, default="build/campaign", metavar="DIR", help="for failures (default: %(default)s)")
-    add("--reduce-seconds", type=float, default=120, metavar="S", help="for each failure (default: %(default)s)")
+    add("--reduce-seconds", type=float, default=300, metavar="S", help="for each failure (default: %(default)s)")
     add("--faults", type=_positive, default=10, metavar="N", help="stop after N failures (default: %(default)s)")
     add("--replay", type=Path, metavar="DIR", help="try a saved case again")
     return parser

@@ -14,7 +14,7 @@ WRONG_OUTPUT = "wrong output"
 UNDEFINED = "undefined behaviour"
 
 _SECONDS_BEFORE = 0.05
-_SECONDS_AFTER = 3.0
+_SECONDS_AFTER = 0.5
 _FILLS = (0xA5, 0x00)
 _DEBUG_INFO = re.compile(r"^ *#dbg_.*\n|,? !(?:dbg|DIAssignID) !\d+", re.MULTILINE)
 _NO_CODE = re.compile(r"^!.*\n|(?<=!)\d+", re.MULTILINE)

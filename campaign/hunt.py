@@ -7,7 +7,7 @@ import os
 import shlex
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class Plan:
     seed: int = 0
     seconds: float = float("inf")
     jobs: int = 1
-    reduce_seconds: float = 120
+    reduce_seconds: float = 300
     most_faults: int = 10
 
 
@@ -52,7 +52,7 @@ def hunt(plan: Plan, report: Callable[[str], None] = print) -> dict[str, Tally]:
     """Which inputs are tried depends on the seed and the counts, not on the number of workers."""
     tallies = {kind: Tally() for kind in plan.counts}
     started = dict.fromkeys(plan.counts, 0)
-    running: dict[Future[Tally], str] = {}
+    running: dict[Future[Tally], tuple[str, range]] = {}
     deadline = time.monotonic() + plan.seconds
 
     def missing(kind: str) -> int:
@@ -68,13 +68,21 @@ def hunt(plan: Plan, report: Callable[[str], None] = print) -> dict[str, Tally]:
             while len(running) < plan.jobs and may_go_on() and (wanting := [k for k in plan.counts if missing(k)]):
                 kind = min(wanting, key=lambda each: tallies[each].cpu_seconds)
                 numbers = range(started[kind], started[kind] + min(missing(kind), KINDS[kind].batch))
-                running[pool.submit(try_batch, plan, kind, numbers)] = kind
+                running[pool.submit(try_batch, plan, kind, numbers)] = kind, numbers
                 started[kind] = numbers.stop
             if not running:
                 return tallies
             for done in wait(running, return_when=FIRST_COMPLETED).done:
-                tallies[running.pop(done)].add(done.result())
-                for text in done.result().reports:
+                try:
+                    tally = done.result()
+                except BrokenExecutor:  # The pool is lost, and with it the word on which worker died.
+                    batches = " or ".join(f"{kind} {each.start} to {each.stop - 1}" for kind, each in running.values())
+                    tally = Tally(failed=1, reports=[f"a worker died on {batches}"])
+                    tallies[running[done][0]].add(tally)
+                    report(tally.reports[0])
+                    return tallies
+                tallies[running.pop(done)[0]].add(tally)
+                for text in tally.reports:
                     report(text)
 
 

@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import passmgr
 from campaign import checks, subject, tools
-from campaign.cases import Case, Fault, Unusable
+from campaign.cases import Case, Fault
 from campaign.kinds import KINDS
 
 
@@ -25,7 +26,7 @@ class _Stop(Exception):
 def reduce(case: Case, fault: Fault, seconds: float, parts: Iterable[str] = ()) -> tuple[Case, Fault]:
     """The smallest case found, and its fault. `parts` are smaller texts to try first."""
     search = _Search(case, fault, time.monotonic() + seconds)
-    with contextlib.suppress(_Stop):
+    with contextlib.suppress(_Stop, passmgr.Error):
         if case.kind == "mutants":
             search.drop(lambda text: search.try_(text=text), case.text.splitlines(keepends=True))
             search.drop(lambda text: search.try_(text=text), list(search.case.text))
@@ -56,14 +57,13 @@ class _Search:
         new = replace(new, pipeline=old.pipeline if pipeline is None else pipeline)
         if new in self._refused:
             return False
-        try:
-            KINDS[new.kind].check(new)
-        except Fault as fault:
-            if _alike(fault, self.fault) and (new.text == old.text or self._is_defined(new.text)):
-                self.case, self.fault = new, fault
-                return True
-        except Unusable:
-            pass
+        with contextlib.suppress(Exception):  # A candidate so odd that it cannot be judged must not end the campaign.
+            try:
+                KINDS[new.kind].check(new)
+            except Fault as fault:
+                if _alike(fault, self.fault) and (new.text == old.text or self._is_defined(new.text)):
+                    self.case, self.fault = new, fault
+                    return True
         self._refused.add(new)
         return False
 

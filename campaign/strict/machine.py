@@ -159,7 +159,7 @@ class Machine:
         return spreading_poison(arithmetic.intrinsic(name, call.arguments[0].type.bits))
 
     def _external(self, name: str, arguments: Sequence[Any]) -> int:
-        if name != "printf":
+        if name != "printf" or not arguments:
             raise Unsupported(f"@{name}")
         if None in arguments:
             raise Undefined("poison is printed")

@@ -1,5 +1,6 @@
 """A short seeded run of each kind, and the command around it."""
 
+import os
 from random import Random
 
 import pytest
@@ -63,3 +64,9 @@ def test_a_saved_case_comes_back_byte_for_byte(format, tmp_path):
     case = Case("mutants", "\ufeffa\r\n\udcff\0", "dce", "conservative", format)
     case.save(tmp_path)
     assert Case.load(tmp_path) == case
+
+
+def test_a_worker_that_dies_is_a_failure(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(subject, "manager", lambda *_: os._exit(1))
+    assert main(["--mutants=10", f"--output={tmp_path}"]) == 1
+    assert "a worker died on mutants 0 to 9" in capsys.readouterr().out
