@@ -8,7 +8,7 @@
 ;     return r.low;
 ;   }
 ;
-;   int classify(int *p, int verbose) {          // jump-threading skips the test of found; gvn reuses *p
+;   int classify(int *p, int verbose) {          // jump-threading skips the test of found
 ;     int found = 0;
 ;     if (p != 0 && *p > 0) found = 1;
 ;     if (found) return *p + verbose;

@@ -73,5 +73,5 @@ def test_the_demo_does_what_its_comment_says(tool):
     module = passmgr.read(HERE / "demo.ll")
     passmgr.PassManager("default").run(module)
     assert "@puts" not in str(module.function("lift"))
-    assert str(module.function("classify")).count(" = load ") == 1
+    assert str(module.function("classify")).count("br i1 ") == 2
     assert output_of(tool("lli-22"), stdin=str(module)) == "7 5\n"

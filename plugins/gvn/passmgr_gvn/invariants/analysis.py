@@ -137,6 +137,8 @@ class LoopFacts:
             reduced = self._without_followers(difference)
             if reduced != difference:
                 common = gcd(reduced.constant, *[factor for _, factor in reduced.terms]) or 1
+                if reduced.terms and reduced.terms[0][1] < 0:
+                    common = -common  # `a != b` is far cheaper to refute than `-a != -b`, where both sides may wrap.
                 terms = tuple((atom, factor // common) for atom, factor in reduced.terms)
                 sides = Form(terms[:1], 0, lhs.bits), Form(terms[1:], reduced.constant // common, lhs.bits)
                 if self._rules_out(prover, "ne", sides[0], sum_of(lhs.bits, (-1, sides[1]))):

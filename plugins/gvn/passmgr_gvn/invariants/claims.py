@@ -11,7 +11,7 @@ from passmgr_gvn.invariants.forms import Form
 
 class Kind(enum.Enum):
     ORDER = enum.auto()  # The sum is at most the limit.
-    ZERO = enum.auto()  # The one form is zero, wrapping or not.
+    EQUAL = enum.auto()  # The sum, one form less another, is zero.
     STRIDE = enum.auto()  # The sum, a counter less its start, is a multiple of the limit.
 
 
@@ -40,3 +40,8 @@ class Claim:
         self.steps = (0, 0)  # Of a stride: the least and the greatest that one iteration adds.
         self.is_tested = False  # Whether the program compares just this, which makes it worth more effort.
         self.supports: list[tuple[Block, Block, Claim]] = []  # The proofs that took it for granted, by edge.
+
+    @property
+    def difference(self) -> Form:
+        """Of an equality, the form that is zero."""
+        return self.parts[0][1].plus(self.parts[1][1], -1)

@@ -67,8 +67,8 @@ class Induction:
             found = self._identities[loop] = []
             proposals = self._enlist(loop)
             for claim in proposals.claims if proposals else ():
-                if claim.kind is Kind.ZERO and all(self._stays_zero(claim, latch, loop) for latch in loop.latches):
-                    found.append(claim.parts[0][1])
+                if claim.kind is Kind.EQUAL and all(self._stays_zero(claim, latch, loop) for latch in loop.latches):
+                    found.append(claim.difference)
         return self._identities[loop]
 
     def prover(self, block: Block) -> Prover:
@@ -148,7 +148,7 @@ class Induction:
             return True  # These compare values with their own starts.
         if claim.kind is Kind.STRIDE:
             return claim.limits[0].bit_count() == 1  # Wrapping keeps the multiples of a power of two.
-        if claim.kind is Kind.ZERO:
+        if claim.kind is Kind.EQUAL:
             stays = self._stays_zero(claim, source, proposals.loop)
             if stays is False:
                 self._weaken(claim, inf)
@@ -169,18 +169,25 @@ class Induction:
             return
         for goal in goals:
             claim = goal.claim
+            # Most claims are simply false on entry, which the weakest limit shows at once.
+            if source not in proposals.loop and len(claim.limits) > 2:
+                self._attempt(prover, goal, claim.limits[-1], goals)
             while claim.limits:
-                used = self._rules_out(prover, partial(_violate, prover, goal))
+                used = self._attempt(prover, goal, claim.limits[0], goals)
                 if used is not None:
                     for other in used:
                         other.supports.append((source, header, claim))
                     break
-                limit = claim.limits[0]
-                if prover.has_solution:  # One counterexample tends to break many claims.
-                    for other, term, unless in goals:
-                        if other.kind is Kind.ORDER and (unless is None or prover.simplex.value_of(unless)):
-                            self._weaken(other, prover.simplex.value_of(term))
-                self._weaken(claim, limit + 1)
+
+    def _attempt(self, prover: Prover, goal: _Goal, limit: int, goals: list[_Goal]) -> list[Claim] | None:
+        """The claims that a proof of the goal rests on. If there is none, the limit is given up."""
+        used = self._rules_out(prover, partial(_violate, prover, goal, limit))
+        if used is None:
+            self._weaken(goal.claim, limit + 1)
+            for other, term, unless in goals if prover.has_solution else ():  # One counterexample breaks many claims.
+                if other.kind is Kind.ORDER and (unless is None or prover.simplex.value_of(unless)):
+                    self._weaken(other, prover.simplex.value_of(term))
+        return used
 
     def _weaken(self, claim: Claim, reached: float | Number) -> None:
         """Drop the limits below a sum that is possible."""
@@ -192,7 +199,7 @@ class Induction:
 
     def _stays_zero(self, claim: Claim, latch: Block, loop: Loop) -> bool | None:
         """Settle it by algebra alone where that can be done; None leaves it to the prover."""
-        form, atoms = claim.parts[0][1], self.program.forms.atoms
+        form, atoms = claim.difference, self.program.forms.atoms
         results = outcomes(self.program, form.substitute(self._proposals[loop.header].arriving(latch)), loop)
         changes = [result.plus(form, -1) for result in results or () if not result.is_zero and result != form]
         if results is not None and not changes:
@@ -231,11 +238,11 @@ def _goal(prover: Prover, claim: Claim, source: Block, proposals: Proposals) -> 
     return _Goal(claim, prover.simplex.term(prover.read_sum(parts, claim.signed)), unless)
 
 
-def _violate(prover: Prover, goal: _Goal) -> None:
+def _violate(prover: Prover, goal: _Goal, limit: int) -> None:
     claim, term, unless = goal
     prover.focus = prover.simplex.variables_of(term)
     if claim.kind is Kind.ORDER:
-        prover.restrict(term, claim.limits[0] + 1, inf)
+        prover.restrict(term, limit + 1, inf)
     else:
         prover.require_either((term, -inf, claim.steps[0] - 1), (term, claim.steps[1] + 1, inf))
     if unless is not None:

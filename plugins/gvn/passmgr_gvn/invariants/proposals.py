@@ -7,7 +7,7 @@ set against constants, its own start, the values from outside the loop that it m
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import combinations
+from itertools import combinations, product
 from math import gcd
 
 from passmgr.analyses import Loop
@@ -18,6 +18,7 @@ from passmgr_gvn.invariants.program import Program, inputs_of, operation_of
 
 _MAX_SUBJECTS = 8
 _MAX_WALK = 32
+_MAX_LATER_TESTS = 8
 _MAX_BOUNDS = 4
 _MAX_CONSTANTS = 6
 _MAX_OUTCOMES = 24
@@ -55,6 +56,7 @@ class _Subject:
         self.start = start
         self.steps: list[int] = []  # The constants that one iteration can add.
         self.only_steps = True  # Whether nothing else can happen to it.
+        self.is_nested = False  # Whether an inner loop carries it.
         self.inputs: set[int] = set()  # The atoms that its next value is a sum of.
         self.constants: dict[int, None] = {}
         self.bounds: dict[Form, None] = {}
@@ -149,7 +151,8 @@ class Proposals:
                         self._origins.setdefault(atom, forms.of(phi))
                 elif type(user) is Phi:  # One iteration late, as in `previous = current`.
                     reached.append(user)
-        return tests[:_MAX_WALK]
+        later = [test for test in tests if test.block not in self.loop]
+        return [test for test in tests if test.block in self.loop][:_MAX_WALK] + later[:_MAX_LATER_TESTS]
 
     def _subject(self, form: Form) -> _Subject | None:
         if form in self._subjects or len(self._subjects) == _MAX_SUBJECTS:
@@ -160,6 +163,8 @@ class Proposals:
             subject.only_steps &= results is not None and len(self.loop.latches) <= _MAX_OUTCOMES
             for result in results or ():
                 subject.inputs.update(atom for atom, _ in result.terms)
+                if result.atom is not None and (inner := self._program.loop_of(self._program.forms.atoms[result.atom])):
+                    subject.is_nested |= inner.parent is self.loop
                 step = result.plus(form, -1)
                 if step.terms:
                     subject.only_steps = False
@@ -201,6 +206,8 @@ class Proposals:
         if one is None or other is None:
             return False
         if (first.stride and second.stride) or one in second.inputs or other in first.inputs:
+            return True
+        if (first.stride and second.is_nested) or (second.stride and first.is_nested):
             return True
         if one not in first.inputs or other not in second.inputs:
             return False
@@ -254,7 +261,7 @@ class Proposals:
                 first = sign * start.number(signed)
                 limits = [limit for limit in limits if limit >= first and moves]
                 limits += [first] * (not moves or not subject.only_steps)
-            elif not moves or not subject.only_steps:
+            elif (not moves and subject.stride) or not subject.only_steps:
                 self._order(((sign, form), (-sign, start)), signed, (0,))
             half = 1 << (form.bits - 1)
             widest = (half if signed else 2 * half) - 1 if sign > 0 else half * signed
@@ -302,9 +309,11 @@ class Proposals:
         ratios = [(first.stride, second.stride)] if first.stride and second.stride else []
         if not (first.only_steps and second.only_steps):
             ratios += [(1, 1), (1, -1)]
-        for one, other in dict.fromkeys(
-            (a // (gcd(a, b) * (a // abs(a))), b // (gcd(a, b) * (a // abs(a)))) for a, b in ratios
-        ):
+            if not first.start.terms and not second.start.terms:  # As far as each seems to go, as in a grid.
+                spans = [[end - each.start.constant for end in each.constants][:2] for each in (first, second)]
+                ratios += [(one, other) for one, other in product(*spans) if one and other]
+        divided = ((one, other, gcd(one, other) * (1 if one > 0 else -1)) for one, other in ratios)
+        for one, other in dict.fromkeys((one // common, other // common) for one, other, common in divided):
             self._propose_zero((other, first), (-one, second))
 
     def _propose_zero(self, *parts: tuple[int, _Subject]) -> None:
@@ -313,5 +322,9 @@ class Proposals:
         now = sum_of(forms[0].bits, *[(factor, subject.form) for factor, subject in parts])
         form = now.plus(now.substitute(self._starts), -1)
         if form.terms:
-            self.claims.append(Claim(Kind.ZERO, ((1, form),), next(iter(self._readings), True)))
+            sign = 1 if form.terms[0][1] > 0 else -1
+            lhs = Form(tuple((atom, sign * k) for atom, k in form.terms if sign * k > 0), 0, form.bits)
+            self.claims.append(
+                Claim(Kind.EQUAL, ((1, lhs), (-1, lhs.plus(form, -sign))), next(iter(self._readings), True))
+            )
             self.claims[-1].is_tested = len(forms) == 1 or (forms[0], forms[1]) in self._compared

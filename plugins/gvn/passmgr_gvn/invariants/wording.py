@@ -28,11 +28,8 @@ class _Wording:
 
     def claim(self, claim: Claim) -> str:
         limit = claim.limits[0]
-        if claim.kind is Kind.ZERO:
-            zero = claim.parts[0][1]
-            sign = 1 if zero.terms[0][1] > 0 else -1
-            lhs = Form(tuple((atom, sign * k) for atom, k in zero.terms if sign * k > 0), 0, zero.bits)
-            return f"{self._form(lhs)} == {self._form(lhs.plus(zero, -sign))}"
+        if claim.kind is Kind.EQUAL:
+            return " == ".join(self._form(form) for _, form in claim.parts)
         constant = sum(factor * form.number(self._signed) for factor, form in claim.parts if not form.terms)
         parts = [(factor, self._form(form)) for factor, form in claim.parts if form.terms]
         unsigned = "" if self._signed else " unsigned"
