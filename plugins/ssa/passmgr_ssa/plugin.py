@@ -16,4 +16,4 @@ def passmgr_analyses() -> list[type[AliasedSSA]]:
 
 @hookimpl
 def passmgr_default_passes() -> list[Offer]:
-    return [Offer("promote", "sroa"), Offer("late", "dse")]
+    return [Offer("promote", "sroa"), Offer("optimize", "dse", order=55)]
