@@ -14,11 +14,13 @@ from __future__ import annotations
 from functools import cache, reduce
 
 from passmgr.analyses import Dominators, Loop, Loops
-from passmgr.ir import Block, Br, Function, Instruction, Value
+from passmgr.ir import Block, Br, Call, Function, Instruction, Value
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
 
 _MOST_LEVELS = 8
+# To break one of these gives poison at worst. Others, such as `!dereferenceable`, may hold only where they stood.
+_KEPT_METADATA = ("range", "nonnull", "align", "nofpclass", "fpmath", "prof", "unpredictable", "annotation")
 
 
 class Hoist(FunctionPass):
@@ -32,6 +34,8 @@ class Hoist(FunctionPass):
             return
         tree = analyses[Dominators]
         leaving: dict[Instruction, Loop] = {}  # The outermost loop that each moves out of.
+        # A coroutine can resume on another thread, where a function of no memory answers anew.
+        is_coroutine = function.attributes.has("presplitcoroutine")
 
         @cache
         def last_common_block(loop: Loop) -> Block | None:
@@ -52,7 +56,8 @@ class Hoist(FunctionPass):
             innermost = loops.innermost(block)
             for instruction in block.instructions if innermost else ():
                 loop, place, operands = innermost, block, list(instruction.operands)
-                for _ in range(_MOST_LEVELS if instruction.is_speculatable else 0):
+                may_move = instruction.is_speculatable and not (is_coroutine and type(instruction) is Call)
+                for _ in range(_MOST_LEVELS if may_move else 0):
                     if loop is None or not can_leave(place, loop, operands):
                         break
                     leaving[instruction] = loop
@@ -62,8 +67,10 @@ class Hoist(FunctionPass):
         preheaders = {loop: _preheader(loop.header, sources) for loop, sources in entries.items()}
         for instruction, loop in leaving.items():
             instruction.insert_before(preheaders[loop].terminator)
-            for kind in ("dbg", "noundef"):
-                instruction.set_metadata(kind, None)
+            for kind in instruction.metadata:
+                # LLVM's verifier wants a location on each call that could be inlined.
+                if kind not in _KEPT_METADATA and not (kind == "dbg" and type(instruction) is Call):
+                    instruction.set_metadata(kind, None)
         self.count("instructions hoisted", len(leaving))
 
 
