@@ -252,3 +252,51 @@ def test_the_analysis_answers_without_editing():
     assert not result.is_reachable(values["change"])
     assert result.is_taken(values["loop"], values["next"])
     assert values["v"].user_count == 2
+
+
+@pytest.mark.parametrize(("again", "merged"), [("%p", True), ("poison", False)])
+def test_a_phi_that_a_back_edge_poisons_replaces_nothing(again, merged):
+    body = (
+        "%c = icmp eq i8 %y, 0; br i1 %c, label %l, label %r; l:; %a = add i8 %x, 1; br label %loop; "
+        f"r:; %b = add i8 %x, 1; br label %loop; loop:; %p = phi i8 [ %a, %l ], [ %b, %r ], [ {again}, %loop ]; "
+        "%t = add i8 %x, 1; %d = load volatile i1, ptr null; br i1 %d, label %loop, label %out; out:; ret i8 %t"
+    )
+    assert ("ret i8 %p" in optimize("gvn<no-pre>", function(body))) == merged
+
+
+@pytest.mark.parametrize(("stored", "merged"), [("%i, %y", True), ("%b, %z", False)])
+def test_poison_that_reaches_a_loop_phi_through_memory_counts(stored, merged):
+    body = (
+        "%s = alloca i8; br label %loop; loop:; %i = phi i8 [ 0, %entry ], [ %v, %loop ]; "
+        "%j = phi i8 [ 0, %entry ], [ %k, %loop ]; %a = xor i8 %i, %z; %b = xor i8 %a, %y; "
+        f"%w = xor i8 {stored}; store i8 %w, ptr %s; %v = load i8, ptr %s; %k = xor i8 %j, %y; "
+        "%d = load volatile i1, ptr null; br i1 %d, label %loop, label %out; out:; ret i8 %j"
+    )
+    assert ("ret i8 %i" in optimize("gvn", function(body, ""))) == merged
+
+
+@pytest.mark.parametrize(
+    ("operation", "merged"),
+    [("udiv i8 {}, %z", True), ("select i1 %d, i8 {}, i8 %z", False), ("call i8 @g(i8 {})", False)],
+)
+def test_an_operation_that_can_hide_a_poison_condition_stays_outside_it(operation, merged):
+    body = (
+        "%c = icmp slt i8 %x, %y; %d = icmp eq i8 %z, 3; br i1 %d, label %first, label %last; "
+        "first:; br i1 %c, label %then, label %join; then:; br label %join; "
+        "join:; %p = phi i8 [ %x, %then ], [ %y, %first ]; store i8 %p, ptr null; br label %last; "
+        f"last:; %u = {operation.format('%x')}; %v = {operation.format('%y')}; %t = select i1 %c, i8 %u, i8 %v; "
+        f"store i8 %t, ptr null; %s = select i1 %c, i8 %x, i8 %y; %r = {operation.format('%s')}; ret i8 %r"
+    )
+    after = optimize("gvn<no-pre>", "declare i8 @g(i8) memory(none)\n" + function(body, ""))
+    assert ("ret i8 %t" in after) == merged
+
+
+def test_a_promise_about_a_pointer_does_not_move_with_it():
+    body = (
+        "%c = icmp eq i8 %y, 0; br i1 %c, label %then, label %join; then:; %a = inttoptr i8 %x to ptr; "
+        "store i8 0, ptr %a; br label %join; join:; call void @g(); "
+        "%b = inttoptr i8 %x to ptr, !dereferenceable !{i64 1}; store i8 1, ptr %b; ret i8 0"
+    )
+    after = optimize("gvn", "declare void @g()\n" + function(body))
+    assert "phi ptr" in after
+    assert "dereferenceable" not in after

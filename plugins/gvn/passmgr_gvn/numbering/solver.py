@@ -323,9 +323,12 @@ class Solver:
         after = {phi: self._along(phi, latch) for phi in header.phis}
 
         def stays(phi: Phi) -> bool:
+            if type(after[phi]) is Poison:  # It may be taken for its first value, but that may not be taken for it.
+                self.inexact.add(phi)
+                return True
             more = self._predicates.equalities(self._edge_facts(latch, block))
             at, infer = latch.terminator, self._predicates.infer
-            return type(after[phi]) is Poison or infer(now[phi], at, at, more) is infer(after[phi], at, at, more)
+            return infer(now[phi], at, at, more) is infer(after[phi], at, at, more)
 
         if not header.check(now, after, stays):
             self._touch(header.phis)

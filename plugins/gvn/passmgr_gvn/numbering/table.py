@@ -28,6 +28,8 @@ from passmgr.ir import (
     Function,
     GetElementPtr,
     ICmp,
+    InsertElement,
+    InsertValue,
     Instruction,
     IntType,
     Mul,
@@ -35,6 +37,7 @@ from passmgr.ir import (
     Phi,
     Select,
     Shl,
+    ShuffleVector,
     Sub,
     Value,
     Xor,
@@ -172,7 +175,10 @@ class Table:
                 return None
             arms.append(found[0])
             exact &= found[1]
-        return PhiExpression(gate, tuple(arms)), exact
+        spread = PhiExpression(gate, tuple(arms))
+        # The gate may be a `select`, whose condition can be poison. Outside the operation that would poison the whole.
+        passes_poison = any(phi and _passes_poison(instruction, index) for index, phi in enumerate(phis))
+        return (spread, exact) if passes_poison or isinstance(spread.key(), Value) else None
 
     def _note_distributed(self, number: Value, spread: tuple[PhiExpression, bool] | None) -> None:
         if spread is not None and spread[1]:
@@ -358,6 +364,15 @@ class Table:
             if (bound.signed - rhs.signed if predicate[0] == "s" else bound.value - rhs.value) == step:
                 return predicate[:2] + "t", lhs, bound
         return predicate, lhs, rhs
+
+
+def _passes_poison(instruction: Instruction, index: int) -> bool:
+    """Whether the whole result is poison when one whole operand is."""
+    if type(instruction) is Call:
+        return instruction.intrinsic in _COMMUTATIVE_INTRINSICS or ami_intrinsic(instruction) is not None
+    if type(instruction) is Select:
+        return index == 0
+    return not isinstance(instruction, InsertValue | InsertElement | ShuffleVector)
 
 
 def _is_count(count: Value) -> bool:

@@ -18,6 +18,7 @@ from passmgr_gvn.rewriting import Tell
 from passmgr_gvn.rewriting.edges import Edges, Exits
 
 _MOST_PREDECESSORS = 16
+_PLACE_METADATA = ("dereferenceable", "dereferenceable_or_null", "nofree")  # True of an `inttoptr` only where it stood.
 
 
 def remove_partial_redundancies(dominators: DominatorTree, edges: Edges, tell: Tell) -> int:
@@ -65,7 +66,9 @@ def _merge(instruction: Instruction, block: Block, tree: DominatorTree, edges: E
         # A branch on a phi of comparisons is worse code, and jump threading does better with the constant ones.
         if isinstance(instruction, Compare) and (phis or not all(value is instruction for value in found.values())):
             return None
-        found[source] = edges.insert(instruction.clone(mapping), source, block)
+        copy = found[source] = edges.insert(instruction.clone(mapping), source, block)
+        for kind in _PLACE_METADATA:
+            copy.set_metadata(kind, None)
     elif all(isinstance(value, Constant) for value in found.values()) and _keeps_operands(instruction, phis):
         return None
     for twin in twins:

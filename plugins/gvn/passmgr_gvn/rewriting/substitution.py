@@ -12,6 +12,8 @@ exact, such as `%x - %x`, cannot be mended in that way, and rules the substituti
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from passmgr.analyses import is_well_defined
 from passmgr.ir import BinaryOp, Call, Cast, Compare, GetElementPtr, Instruction, Load, Phi, Value
 from passmgr_gvn.numbering.solver import Solver
@@ -23,7 +25,9 @@ _MOST_SHARED = 12
 
 class Substitution:
     def __init__(self, solver: Solver) -> None:
+        self.has_dropped_flags = False
         self._numbers = solver.numbers
+        self._forwarded = solver.reads.forwarded
         self._inexact = solver.inexact
         self._settled: set[Instruction] = set(solver.unknown)  # These equal their numbers as they stand.
 
@@ -47,8 +51,19 @@ class Substitution:
             if len(pending) > _MOST_STEPS:
                 return False
         for instruction, twin in edits:
+            flags = instruction.flags
             weaken(instruction, twin)
+            self.has_dropped_flags |= instruction.flags != flags
         return True
+
+    def _operands(self, values: Iterable[Value]) -> list[Value]:
+        """A back edge can lead to a load that has yet to give way to a stored value. It is as poison as that is."""
+        found = []
+        for value in values:
+            while type(value) is Load and value in self._forwarded:
+                value = self._forwarded[value].value
+            found.append(value)
+        return found
 
     def _twins(self, mine: Instruction, theirs: Instruction) -> list[tuple[Value, Value]] | None:
         """The operands of two instructions that do the same, in congruent pairs."""
@@ -68,7 +83,7 @@ class Substitution:
             return None
         get = self._numbers.get
         for order in (operands, operands[::-1]) if isinstance(mine, BinaryOp) and mine.is_commutative else (operands,):
-            pairs = list(zip(mine.operands, order, strict=True))
+            pairs = list(zip(self._operands(mine.operands), self._operands(order), strict=True))
             if all(get(first, first) is get(second, second) for first, second in pairs):
                 return pairs
         return None
@@ -88,7 +103,7 @@ class Substitution:
                 if not is_well_defined(step):
                     return False
                 continue
-            for operand in () if type(step) is Load else step.operands:
+            for operand in () if type(step) is Load else self._operands(step.operands):
                 if isinstance(operand, Instruction) and operand not in seen and operand not in self._settled:
                     seen.add(operand)
                     if type(operand) is not Phi or operand not in shared:
