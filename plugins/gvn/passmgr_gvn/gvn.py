@@ -60,7 +60,8 @@ class GVN(FunctionPass):
         edges = Edges(dominators)
         again = False
         if memory is not None:
-            if folded:
+            # What is known of an address can rest on `nsw` and `inbounds`.
+            if folded or elimination.substitution.has_dropped_flags:
                 memory, clobbers = analyses[AliasedSSA], {}
             loads = Loads(
                 function, memory, dominators, analyses[Loops], edges if self.options.pre else None, self._tell

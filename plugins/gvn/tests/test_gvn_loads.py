@@ -160,3 +160,74 @@ def test_no_pointer_is_made_from_a_stored_integer(stored, loaded, goes):
       ret {loaded} %v
     }}"""
     assert ("load" not in optimize("gvn", text)) == goes
+
+
+@pytest.mark.parametrize(("offset", "loads"), [(4, 1), (2, 2)])
+def test_a_vector_load_serves_only_for_whole_lanes(offset, loads):
+    body = (
+        f"%w = load <2 x i32>, ptr %p, align 4; %n = getelementptr i8, ptr %p, i64 {offset}; "
+        "%v = load i32, ptr %n, align 1; store <2 x i32> %w, ptr %q, align 4; ret i32 %v"
+    )
+    assert optimized(body).count("= load") == loads
+
+
+NEIGHBOURS = """
+  %wide = sext i8 %i to i64
+  %at = getelementptr i8, ptr %p, i64 %wide
+  %after = getelementptr i8, ptr %at, i64 1
+  %n = add nsw i8 %i, 1
+  %far = sext i8 %n to i64
+  %next = getelementptr i8, ptr %p, i64 %far
+"""
+
+
+@pytest.mark.parametrize(("flag", "equal"), [("nsw", True), ("", False)])
+def test_what_a_dropped_flag_said_of_an_address_is_forgotten(flag, equal):
+    text = f"""
+    define i8 @f(ptr %p, i8 %i, i1 %c) {{
+      {NEIGHBOURS}
+      br i1 %c, label %then, label %else
+    then:
+      store i8 1, ptr %p
+      %x = load i8, ptr %next
+      ret i8 %x
+    else:
+      %m = add {flag} i8 %i, 1
+      %index = sext i8 %m to i64
+      %again = getelementptr i8, ptr %p, i64 %index
+      %a = load i8, ptr %after
+      %b = load i8, ptr %again
+      %r = sub i8 %a, %b
+      ret i8 %r
+    }}"""
+    assert ("ret i8 0" in optimize("gvn", text)) == equal
+
+
+@pytest.mark.parametrize(("arms", "goes"), [("%next %next", True), ("%next %after", False), ("%after %next", False)])
+def test_a_flag_on_the_address_of_one_path_says_nothing_of_another(arms, goes):
+    first, second = arms.split()
+    text = f"""
+    define i8 @f(ptr %p, i1 %c, i1 %d) {{
+      br i1 %c, label %high, label %low
+    high:
+      %wrapped = getelementptr i8, ptr %p, i64 -128
+      store i8 1, ptr %wrapped
+      br label %fork
+    low:
+      %one = getelementptr i8, ptr %p, i64 1
+      store i8 2, ptr %one
+      br label %fork
+    fork:
+      %i = phi i8 [ 127, %high ], [ 0, %low ]
+      {NEIGHBOURS}
+      br i1 %d, label %then, label %else
+    then:
+      br label %join
+    else:
+      br label %join
+    join:
+      %a = phi ptr [ {first}, %then ], [ {second}, %else ]
+      %v = load i8, ptr %a
+      ret i8 %v
+    }}"""
+    assert ("load" not in optimize("gvn<no-pre>", text)) == goes

@@ -122,11 +122,14 @@ class Reader:
         """One poison byte makes all of a scalar load poison, so it serves for a part only if it is `!noundef`."""
         layout = self._layout
         is_finer = isinstance(wanted, VectorType) or layout.store_size(wanted) != layout.store_size(earlier.type)
-        in_lanes = isinstance(earlier.type, VectorType) and earlier.type.element is wanted.scalar
+        found = self._part(earlier, earlier.pointer, pointer, wanted)
+        if found is None:
+            return None
+        has_lanes = isinstance(earlier.type, VectorType) and earlier.type.element is wanted.scalar
+        in_lanes = has_lanes and not (found.offset or 0) % (layout.store_size(wanted.scalar) or 1)
         if wanted is not earlier.type and is_finer and not in_lanes and earlier.get_metadata("noundef") is None:
             return None
-        found = self._part(earlier, earlier.pointer, pointer, wanted)
-        return found and found._replace(is_loaded=True)
+        return found._replace(is_loaded=True)
 
     def _fresh(self, allocator: CallBase, wanted: Type) -> Contents | None:
         callee = allocator.called_function

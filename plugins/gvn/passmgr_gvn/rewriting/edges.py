@@ -107,6 +107,18 @@ class Exits:
         return first is None or first is instruction or (not first.is_erased and instruction.comes_before(first))
 
 
+def are_computed_alike(first: Value, second: Value, depth: int = _DEPTH) -> bool:
+    """Whether two values come from the same ones by the same steps, flags and all."""
+    if first is second:
+        return True
+    if not depth or not isinstance(first, Instruction) or not isinstance(second, Instruction):
+        return False
+    shapes = [(type(each), each.type, each.details, len(each.operands)) for each in (first, second)]
+    if type(first) not in COMPUTING or shapes[0] != shapes[1]:
+        return False
+    return all(are_computed_alike(*pair, depth - 1) for pair in zip(first.operands, second.operands, strict=True))
+
+
 def _same_operation(first: Instruction, second: Instruction) -> bool:
     if type(first) in COMPUTING:
         return first.details._replace(flags=second.flags) == second.details

@@ -31,7 +31,7 @@ class Elimination:
         self._tell = tell
         self.removed: Counter[str] = Counter()
         self._solver, self._tree = solver, dominators
-        self._substitution = Substitution(solver)
+        self.substitution = Substitution(solver)
         self._members: dict[Value, list[Instruction]] = {}  # Of each class, those that are kept, innermost last.
 
     def run(self) -> None:
@@ -84,6 +84,6 @@ class Elimination:
         while members and not tree.dominates(members[-1].block, at.block):
             members.pop()
         for member in members[-_MOST_TRIED:]:
-            if tree.is_available(member, at) and self._substitution.prepare(member, replaced):
+            if tree.is_available(member, at) and self.substitution.prepare(member, replaced):
                 return member
         return None

@@ -24,12 +24,12 @@ from passmgr.ir.folding import fold_load
 from passmgr.transforms import SSAUpdater, erase_dead
 from passmgr_gvn.rewriting import Tell
 from passmgr_gvn.rewriting.contents import Contents, Reader
-from passmgr_gvn.rewriting.edges import Edges, Exits
+from passmgr_gvn.rewriting.edges import Edges, Exits, are_computed_alike
 
 _MOST_BLOCKS = 40
 _MOST_EARLIER = 8
 _MOST_STEPS_UP = 4
-_KEPT_METADATA = ("tbaa", "range", "nonnull", "noundef", "align", "invariant.load", "dereferenceable", "dbg")
+_KEPT_METADATA = ("tbaa", "range", "nonnull", "noundef", "align", "invariant.load", "dbg")
 
 
 class Loads:
@@ -184,7 +184,7 @@ class Loads:
                     break
                 below.setdefault(source, []).append(block)
                 if source in addresses:
-                    if self._address(addresses[source])[:3] != self._address(address)[:3]:
+                    if not self._is_same_address(addresses[source], address):
                         return None
                     continue
                 addresses[source] = address
@@ -204,6 +204,11 @@ class Loads:
                     lacking[later] = None
                     spreading.append(later)
         return paths
+
+    def _is_same_address(self, first: Value, second: Value) -> bool:
+        """One is to serve for both paths. Taking an index apart rests on flags, which hold only on its own path."""
+        one, other = self._address(first), self._address(second)
+        return one[:3] == other[:3] and (not one.terms or are_computed_alike(first, second))
 
     def _is_worth_adding(self, load: Load, source: Block, join: Block, paths: _Paths) -> bool:
         if not self._may_insert or not self._edges.can_hold(source, join):
