@@ -35,8 +35,9 @@ from passmgr.ir.folding.pointers import is_object
 
 _DEPTH = 4
 _MAX_PHI_OPERANDS = 4
-_RANGE_ATTRIBUTE = re.compile(r"i\d+\s+(-?\d+)\s*,\s*(-?\d+)")
-_METADATA_NUMBER = re.compile(r"i\d+\s+(-?\d+)")
+# Python refuses to read a much longer number, so a range that has one says nothing.
+_RANGE_ATTRIBUTE = re.compile(r"i\d+\s+(-?\d{1,4000})\s*,\s*(-?\d{1,4000})")
+_METADATA_NUMBER = re.compile(r"i\d+\s+(-?\d{1,4000})")
 
 
 def known_comparison(predicate: str, lhs: Value, rhs: Value, *, trust_flags: bool = True) -> bool | None:

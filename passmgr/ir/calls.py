@@ -208,9 +208,13 @@ class Call(CallBase):
         if not self.has_attribute("speculatable") or self.has_attribute("convergent") or self.details.bundles:
             return False
         lists: tuple[Attributes, ...] = (self.details.return_attributes, *self.details.argument_attributes)
-        promises = any(each.has("noundef") or each.has("dereferenceable") for each in lists)
-        # The address of a thread-local variable can change across the suspension of a coroutine.
-        return not promises and self.is_removable and not self.may_read and self.intrinsic != "threadlocal.address"
+        promises = ("noundef", "dereferenceable", "dereferenceable_or_null")  # To break one is undefined behaviour.
+        if any(each.has(promise) for each in lists for promise in promises):
+            return False
+        # A coroutine can resume on another thread, where a function of no memory answers anew.
+        if not self.is_erased and self.function.attributes.has("presplitcoroutine"):
+            return False
+        return self.is_removable and not self.may_read and self.intrinsic != "threadlocal.address"
 
 
 class Invoke(CallBase, Terminator):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from passmgr.ir.spelling import split_list, unquote_bytes
+from passmgr.ir.spelling import small_number, split_list, unquote_bytes
 
 _SELF = re.compile(r'"[^"]*"|!self\b')
 
@@ -55,7 +55,7 @@ class Metadata:
             seen.add(scope["scope"])
             scope = self.fields(scope["scope"])
         name = self.fields(scope.get("file", "")).get("filename", '""')
-        line, column = (int(text) if text.isdecimal() else 0 for text in (place.get(k, "") for k in ("line", "column")))
+        line, column = (small_number(place.get(key, "")) or 0 for key in ("line", "column"))
         return SourceLocation(unquote_bytes(name).decode("utf-8", "surrogateescape"), line, column)
 
     def add(self, text: str) -> str:

@@ -72,3 +72,8 @@ def respell_globals(text: str, spellings: Mapping[str, str]) -> str:
 
 def _canonical(token: str) -> str:
     return "@" + spell_name(read_name(token[1:]) or "") if token[1] == '"' else token
+
+
+def small_number(text: str) -> int | None:
+    """The value of a word of metadata, if it is a number short enough to be a size, an offset or a line."""
+    return int(text) if text.isdecimal() and len(text) <= 20 else None

@@ -24,6 +24,7 @@ from passmgr.manager.pipeline_text import parse_text
 MAX_YAML_NODES = 50_000
 """Counted with aliases expanded; a scalar counts once more for each `_CHARACTERS_A_NODE` in it."""
 _CHARACTERS_A_NODE = 32
+_LONGEST_NUMBER = 1000
 _MAX_DEPTH = 3 * MAX_NESTING + 4
 _KEYS = ("version", "analyses", "passes")
 _GROUPS = ("fixpoint", "function", "module")
@@ -201,6 +202,8 @@ class _Reader:
         if node.tag in _TEXT_TAGS:
             # The option's type then decides whether `no` is false or a word, and `true` is never taken for 1.
             return node.value
+        if len(node.value) > _LONGEST_NUMBER:
+            raise refuse(f"this number is longer than the limit of {_LONGEST_NUMBER} characters", self._place(node))
         try:
             return yaml.constructor.SafeConstructor().construct_document(node)
         except (ValueError, LookupError, OverflowError, yaml.YAMLError):

@@ -17,6 +17,7 @@ from passmgr.ir import (
     Sub,
     Value,
 )
+from passmgr.ir.spelling import small_number
 
 _LONGEST_EXPRESSION = 32
 _FRAGMENT = "DW_OP_LLVM_fragment"
@@ -74,8 +75,10 @@ def describe_part(declared: DebugRecord, slot: Instruction, offset: int, size: i
 def split_expression(module: Module, expression: str) -> tuple[list[str], tuple[int, int] | None]:
     """The words of a `!DIExpression`, and apart from them its fragment: an offset and a size in bits."""
     words = [] if expression == "!DIExpression()" else list(module.metadata.operands(expression))
-    if words[-3:-2] == [_FRAGMENT] and words[-2].isdecimal() and words[-1].isdecimal():
-        return words[:-3], (int(words[-2]), int(words[-1]))
+    if words[-3:-2] == [_FRAGMENT]:
+        offset, size = map(small_number, words[-2:])
+        if offset is not None and size is not None:
+            return words[:-3], (offset, size)
     return words, None
 
 
@@ -90,8 +93,8 @@ def variable_bits(module: Module, variable: str) -> int | None:
     while node is not None and node not in seen:
         seen.add(node)
         fields = metadata.fields(node)
-        if fields.get("size", "").isdecimal():
-            return int(fields["size"])
+        if (size := small_number(fields.get("size", ""))) is not None:
+            return size
         node = fields.get("baseType") if "!DIDerivedType" in metadata[node] else None
     return None
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from passmgr.errors import IRError
 from passmgr.ir import Terminator
 
-_NUMBER = re.compile(r"i\d+\s+(-?\d+)")
+_NUMBER = re.compile(r"i\d+\s+(-?\d{1,20})")
 _HEAVIEST = 2**32 - 1
 
 

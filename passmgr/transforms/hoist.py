@@ -34,8 +34,6 @@ class Hoist(FunctionPass):
             return
         tree = analyses[Dominators]
         leaving: dict[Instruction, Loop] = {}  # The outermost loop that each moves out of.
-        # A coroutine can resume on another thread, where a function of no memory answers anew.
-        is_coroutine = function.attributes.has("presplitcoroutine")
 
         @cache
         def last_common_block(loop: Loop) -> Block | None:
@@ -56,8 +54,7 @@ class Hoist(FunctionPass):
             innermost = loops.innermost(block)
             for instruction in block.instructions if innermost else ():
                 loop, place, operands = innermost, block, list(instruction.operands)
-                may_move = instruction.is_speculatable and not (is_coroutine and type(instruction) is Call)
-                for _ in range(_MOST_LEVELS if may_move else 0):
+                for _ in range(_MOST_LEVELS if instruction.is_speculatable else 0):
                     if loop is None or not can_leave(place, loop, operands):
                         break
                     leaving[instruction] = loop

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import passmgr
 from passmgr import ParseError
 from passmgr.formats.limits import MAX_NESTING
 from passmgr.formats.llvm import reader
@@ -158,3 +159,38 @@ def test_mutated_text_gives_a_module_or_a_located_error(rewritten):
             assert rewritten(written) == written
             accepted += 1
     assert 0 < accepted < 50
+
+
+@pytest.mark.parametrize("place", range(8))
+def test_an_absurd_number_in_text_that_is_kept_gives_a_result_or_a_located_error(place):
+    numbers = ["9" * 5000 if index == place else "4" for index in range(8)]
+    text = """
+        define i32 @f(i32 range(i32 0, {}) %x, ptr %p) {{
+          %slot = alloca [2 x i32]
+            #dbg_declare(ptr %slot, !1, !DIExpression(DW_OP_LLVM_fragment, 0, {}), !3)
+          call void @llvm.memcpy.p0.p0.i64(ptr %slot, ptr align {} %p, i64 8, i1 false)
+          %v = load i32, ptr %slot, !dbg !3
+          %w = load i32, ptr %p, !range !{{i32 0, i32 {}}}, !tbaa !{{!4, !4, i64 {}}}
+          store i32 %v, ptr @f, !tbaa !{{!4, !4, i64 0}}
+          %c = icmp ult i32 %x, %w
+          br i1 %c, label %a, label %b, !prof !{{!"branch_weights", i32 1, i32 {}}}
+        a:
+          br label %b
+        b:
+          %r = phi i32 [ 1, %a ], [ %v, %0 ]
+          ret i32 %r
+        }}
+        declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+        !1 = !DILocalVariable(name: "v", type: !2)
+        !2 = !DIBasicType(size: {})
+        !3 = !DILocation(line: {})
+        !4 = !{{!"root"}}
+    """.format(*numbers)
+    try:
+        module = passmgr.parse(text)
+        passmgr.PassManager("default").run(module)
+    except passmgr.ParseError as error:
+        assert numbers[place] in text.splitlines()[error.line - 1]
+    else:
+        assert "alloca" not in str(module)
+        assert module.metadata.source_location("!3").line == (0 if place == 7 else 4)

@@ -147,6 +147,7 @@ BOMB = "passes:\n  - &a0 [look, look]\n" + "".join(f"  - &a{n + 1} [*a{n}, *a{n}
         ("passes:\n  - fixpoint:\n\tlimit: 4\n      passes: []", (3, 1), "width of a tab"),
         ("version:\xa01\npasses: []", (1, 9), "no-break space"),
         pytest.param("passes: " + "[" * 100_000, (1, 108), "deeper than the limit", id="deep"),
+        pytest.param("passes:\n  - tunable: {threshold: 0x" + "9" * 5000 + "}", (2, 26), "longer than", id="number"),
         pytest.param(BOMB, (11, 10), "aliases expanded", id="bomb"),
         pytest.param("#" * 2_000_000, (1, 1), "larger than the limit", id="large"),
     ],

@@ -102,3 +102,13 @@ def test_metadata_moves_only_if_it_holds_anywhere_or_is_required(operation, kept
     after = optimize("hoist", LOOP.format(attribute="", operation=operation))
     assert block_of("v", after) == "entry"
     assert ("!" in after.partition("%v =")[2].splitlines()[0]) == kept
+
+
+@pytest.mark.parametrize(
+    ("promise", "home"),
+    [("nonnull", "entry"), ("noundef", "loop"), ("dereferenceable(4)", "loop"), ("dereferenceable_or_null(4)", "loop")],
+)
+def test_a_call_stays_if_breaking_its_promise_is_undefined(promise, home):
+    text = LOOP.format(attribute="", operation=f"call i32 @h(ptr {promise} @h)")
+    declaration = "declare i32 @h(ptr) speculatable willreturn nounwind memory(none)"
+    assert block_of("v", optimize("hoist", text + declaration)) == home
