@@ -11,6 +11,7 @@ import contextlib
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -56,8 +57,12 @@ class Parser(argparse.ArgumentParser):
             return word[1:]
         # argparse would read `-opt-bisect` as `-o pt-bisect`; only `-j4` and `-vv` are taken for short flags.
         if not (flag[:2] in flags and (flag[2:].isdigit() or set(flag[1:]) == {flag[1]})):
-            known = [name for name in flags if name.startswith("--")]
-            self.error(f"unknown flag '{flag}'{did_you_mean('--' + flag.lstrip('-'), known)}")
+            hint = did_you_mean("--" + flag.lstrip("-"), [name for name in flags if name.startswith("--")])
+            if "--passes" in flags and re.fullmatch("-O[0-3sz]", flag):
+                hint = "; there are no levels, only -passes=default"
+            elif "--passes" in flags and not hint:
+                hint = f"; if it is a pass, write -passes={flag.lstrip('-')}"
+            self.error(f"unknown flag '{flag}'{hint}")
         return word
 
 

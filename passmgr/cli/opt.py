@@ -17,11 +17,16 @@ from passmgr.formats.base import Format
 from passmgr.hooks import hookimpl
 from passmgr.instruments.output import Writer
 from passmgr.instruments.reproducers import Reproducers
+from passmgr.ir import Module
 from passmgr.manager.errors import FileError, PluginError
 from passmgr.manager.events import Printed
 from passmgr.manager.files import DEFAULT_FORMAT, choose_format, encode, read_bytes, read_stream, write_bytes
 from passmgr.manager.registry import Registry, hook_manager
 
+_ALL_OPTNONE = (
+    "every function is optnone, so passes leave it alone. clang does that at -O0;"
+    " compile with -Xclang -disable-O0-optnone, or with -O2 -Xclang -disable-llvm-passes"
+)
 _kept_until_exit: list[object] = []
 
 
@@ -95,6 +100,8 @@ def run(arguments: argparse.Namespace) -> int:
     _kept_until_exit[:] = [module]
     report = manager.run(module)
 
+    if not report.changed and arguments.passes and _is_all_optnone(module) and sys.stderr and sys.stderr.isatty():
+        warn(_ALL_OPTNONE)  # Only on a terminal: to a script this is as it should be.
     for failure in report.failures:
         warn(f"{with_notes(failure)}\nThe function was put back as it was before that pass.")
     data = b"" if arguments.disable_output else writer.write(module)
@@ -103,6 +110,10 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.disable_output:
         _output(arguments.output, data)
     return 0
+
+
+def _is_all_optnone(module: Module) -> bool:
+    return bool(module.definitions) and all(function.attributes.has("optnone") for function in module.definitions)
 
 
 class _ShowPrinted(Writer):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self, TypeVar
 
 from passmgr.errors import IRError
@@ -15,7 +15,7 @@ from passmgr.ir.instruction import Instruction
 from passmgr.ir.memory import Alloca, GetElementPtr, Load, Store
 from passmgr.ir.operations import BinaryOp, Select
 from passmgr.ir.phi import Phi
-from passmgr.ir.terminators import Br, CondBr, Ret
+from passmgr.ir.terminators import Br, CondBr, Ret, Switch, Unreachable
 from passmgr.ir.types import I8, I32, I64, VOID, FunctionType, IntType, Type
 from passmgr.ir.values import Value
 
@@ -158,12 +158,17 @@ class Builder:
         return self.insert(GetElementPtr(I8, pointer, [_value(size, width)], flags, name))
 
     def call(
-        self, callee: Value, *arguments: Value | int, function_type: FunctionType | None = None, name: str | None = None
+        self,
+        callee: Value,
+        *arguments: Value | int | Sequence[Value | int],
+        function_type: FunctionType | None = None,
+        name: str | None = None,
     ) -> Call:
-        """A call. An `int` among variadic arguments is an `i32`."""
+        """A call, with its arguments one by one or in a list. An `int` among variadic arguments is an `i32`."""
+        values = [each for group in arguments for each in (group if isinstance(group, Sequence) else (group,))]
         type = function_type or (callee.function_type if isinstance(callee, Callee) else None)
-        types = (type.parameters if type else ()) + (I32,) * len(arguments)
-        call = Call(callee, map(_value, arguments, types), type, name)
+        types = (type.parameters if type else ()) + (I32,) * len(values)
+        call = Call(callee, map(_value, values, types), type, name)
         function = self._block.function
         if self._location is None and function.subprogram is not None:  # LLVM requires one of an inlinable call.
             call.set_metadata(
@@ -181,6 +186,13 @@ class Builder:
 
     def cond_br(self, condition: Value, if_true: Block, if_false: Block) -> CondBr:
         return self.insert(CondBr(condition, if_true, if_false))
+
+    def switch(self, value: Value, default: Block, cases: Iterable[tuple[ConstantInt | int, Block]] = ()) -> Switch:
+        labelled = [(ConstantInt(value.type, label) if isinstance(label, int) else label, to) for label, to in cases]
+        return self.insert(Switch(value, default, labelled))
+
+    def unreachable(self) -> Unreachable:
+        return self.insert(Unreachable())
 
     def ret(self, value: Value | int | None = None) -> Ret:
         result = self._block.function.function_type.result

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from passmgr.errors import IRError
 from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
-from passmgr.ir.constants import Poison
+from passmgr.ir.constants import ConstantInt, Poison
 from passmgr.ir.spelling import split_list
 from passmgr.ir.types import Type
 from passmgr.ir.values import Local, Value
@@ -146,11 +146,13 @@ class Instruction(Local):
             raise IRError(f"cannot erase '{self}': '{user}' still uses it")
         self._discard()
 
-    def replace_with(self, new: Value) -> None:
+    def replace_with(self, new: Value | int) -> None:
         """Give all uses to `new` and erase this. A `new` instruction that is in no block takes this one's place."""
         if new is self:
             return
-        if isinstance(new, Instruction) and new.block is NOWHERE:
+        if isinstance(new, int):
+            new = ConstantInt(self.type, new)
+        elif isinstance(new, Instruction) and new.block is NOWHERE and new.type is self.type:
             new.insert_before(self)
             new._name = new._name or self._name
             if new.get_metadata("dbg") is None:

@@ -219,7 +219,8 @@ class Planner:
         registry = self._registry
         kind = registry.passes.get(step.name)
         if kind is None:
-            hint = did_you_mean(step.name, [*registry.passes, *RESERVED_NAMES]) or "; `passmgr list` shows the passes"
+            hint = did_you_mean(step.name, [*registry.passes, *RESERVED_NAMES])
+            hint = hint or f"; `passmgr list` shows the passes, and llvm<{step.name}> runs one of LLVM's own"
             if step.name in registry.analyses:
                 hint = f"; it is an analysis, which print<{step.name}> shows"
             raise refuse(f"unknown pass '{step.name}'{hint}{registry.note_on_problems()}", step.place)

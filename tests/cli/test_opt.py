@@ -60,6 +60,9 @@ def test_no_passes_copies_the_module_and_disable_output_writes_nothing(opt):
     [
         (["-pases=look"], 2, "unknown flag '-pases'; did you mean '--passes'?"),
         (["-optimize"], 2, "unknown flag '-optimize'"),
+        (["-O2"], 2, "only -passes=default"),
+        (["-mem2reg"], 2, "write -passes=mem2reg"),
+        (["-passes=instcombine"], 1, "llvm<instcombine> runs"),
         (["-j", "0"], 2, "not a positive number"),
         (["--set=size"], 2, "ANALYSIS.OPTION=VALUE"),
         (["-passes=look", "--pipeline=p.yaml"], 2, "not allowed with"),
@@ -175,3 +178,14 @@ def test_stopping_leaves_no_worker_and_no_file(stop, method):
         rest = process.communicate(timeout=30)[1]
     assert (process.returncode, rest) == ((-9, "") if stop == "kill" else (130, "passmgr: interrupted\n"))
     assert os.listdir() == ["in.ll"]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "is_terminal", "warns"),
+    [("noinline optnone", True, True), ("noinline optnone", False, False), ("noinline", True, False)],
+)
+def test_a_person_is_told_when_every_function_is_optnone(opt, monkeypatch, attributes, is_terminal, warns):
+    Path("in.ll").write_text(f"define void @f() {attributes} {{ ret void }}")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    status, _, errors = opt("in.ll", "-passes=dce")
+    assert (status, "-disable-O0-optnone" in errors) == (0, warns)

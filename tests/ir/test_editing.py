@@ -230,3 +230,28 @@ def test_building_a_function_from_nothing():
     verify(module)
     assert len(module.get("llvm.global_dtors").initializer.elements) == 2
     assert execute(module, "f", 2) == 42
+
+
+def test_a_python_integer_replaces_an_instruction():
+    sample = Sample()
+    sample.r.replace_with(-3)
+    assert "ret i32 -3" in str(sample.f)
+
+
+def test_a_replacement_of_another_type_changes_nothing():
+    sample = Sample()
+    before = str(sample.f)
+    with pytest.raises(IRError, match="of type i64"):
+        sample.r.replace_with(Add(ConstantInt(I64, 1), ConstantInt(I64, 2)))
+    assert str(sample.f) == before
+
+
+def test_building_a_switch_and_a_call_from_a_list():
+    module = Sample().module
+    function = module.add_function("g", FunctionType(I32, [I32]))
+    entry, two, never = (function.add_block() for _ in range(3))
+    Builder.at_end(entry).switch(function.arguments[0], never, [(2, two)])
+    builder = Builder.at_end(two)
+    builder.ret(builder.call(module.function("f"), [2]))
+    Builder.at_end(never).unreachable()
+    assert execute(module, "g", 2) == RESULTS[2]
