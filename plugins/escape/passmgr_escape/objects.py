@@ -64,7 +64,10 @@ class Objects:
     def _excludes(self, one: Value, other: Value) -> bool:
         if not (isinstance(one, Alloca) or _is_unique(one)):
             return False
-        return isinstance(other, Argument | Alloca | GlobalVariable) or _is_unique(other) or self.is_uncaptured(one)
+        if isinstance(other, Argument | Alloca | GlobalVariable) or _is_unique(other):
+            return True
+        # What has been replaced may have been made from `one`, by a capture that went with it.
+        return not (isinstance(other, Instruction) and other.is_erased) and self.is_uncaptured(one)
 
     def _find_behind(self, pointer: Value) -> tuple[Value, ...]:
         found, pending = [], [self._addresses[pointer].object]
@@ -80,9 +83,14 @@ class Objects:
         return tuple(found)
 
 
+def is_noalias(parameter: Argument) -> bool:
+    """While a coroutine is suspended its caller runs, and may use its own pointers to the memory."""
+    return parameter.attributes.has("noalias") and not parameter.function.attributes.has("presplitcoroutine")
+
+
 def _is_unique(value: Value) -> bool:
     if isinstance(value, Argument):
-        return value.attributes.has("noalias") or value.attributes.has("byval")
+        return is_noalias(value) or value.attributes.has("byval")
     if not isinstance(value, CallBase) or value.return_attribute("noalias") is None:
         return False
     return all(value.argument_attribute(index, "returned") is None for index in range(len(value.arguments)))

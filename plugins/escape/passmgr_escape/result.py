@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from passmgr.ir import Alloca, Argument, Function, GlobalVariable, Instruction, Load, Store, Value
 from passmgr_escape.addresses import Address, Addresses, interleave
 from passmgr_escape.calls import Policy, SummaryOf
-from passmgr_escape.objects import Objects
+from passmgr_escape.objects import Objects, is_noalias
 from passmgr_escape.origins import Origins, OriginTable
 from passmgr_escape.tbaa import TypeTags
 from passmgr_escape.uses import Uses
@@ -25,7 +25,7 @@ class EscapeResult:
     """Which stack slots of a function are within reach of unseen code, and which must be versioned together.
 
     Lists are in the order of the allocas. The queries stay right while a pass erases instructions, replaces values by
-    equal ones, and builds new pointers from old ones.
+    equal ones, and builds new pointers from old ones, but not once it drops a flag such as `nsw` or `inbounds`.
     """
 
     def __init__(self, function: Function, policy: Policy, summary_of: SummaryOf) -> None:
@@ -207,5 +207,5 @@ def _compare(distance: int, first_size: int, second_size: int) -> Alias:
 
 def _is_constant_object(value: Value) -> bool:
     if isinstance(value, Argument):
-        return value.attributes.has("noalias") and value.attributes.has("readonly")
+        return is_noalias(value) and value.attributes.has("readonly")
     return isinstance(value, GlobalVariable) and value.is_constant

@@ -121,3 +121,28 @@ def test_a_replaced_allocation_is_not_taken_for_uncaptured():
     named = {each.name: each for each in escape.function.instructions()}
     named["shared"].replace_with(named["shared"].clone())
     assert escape.alias(named["shared"], 4, named["loaded"], 4) is MAY
+
+
+def test_a_replaced_pointer_may_have_come_from_a_capture_that_is_gone():
+    escape = analyze(
+        Escape,
+        """
+        define void @f(ptr noalias %own) {
+          %wrapped = insertvalue { ptr } poison, ptr %own, 0
+          %back = extractvalue { ptr } %wrapped, 0
+          %field = getelementptr i8, ptr %back, i64 2
+          ret void
+        }""",
+    )
+    (own,), (wrapped, back, field, _) = escape.function.arguments, escape.function.instructions()
+    assert escape.address(field).object is back
+    back.replace_with(own)
+    wrapped.erase()
+    assert escape.alias(own, 4, field, 4) is MAY
+
+
+@pytest.mark.parametrize(("attribute", "holds"), [("", True), ("presplitcoroutine", False)])
+def test_noalias_does_not_hold_in_a_coroutine(attribute, holds):
+    escape = analyze(Escape, f"define void @f(ptr noalias readonly %p, ptr %q) {attribute} {{\nret void\n}}")
+    p, q = escape.function.arguments
+    assert (escape.alias(p, 4, q, 4) is NO) == escape.is_hidden(p) == escape.is_constant(p) == holds
