@@ -157,6 +157,7 @@ class OriginTable:
         if not self._tracks and not any(self.of(each).offsets for each in arguments if type(each.type) is PointerType):
             return FOREIGN
         sources, foreign = result_sources(call, self._summary_of)
+        foreign = foreign or (self._null_is_valid and _may_hide_null(call, sources))
         if self.joins_leak and len(sources) + foreign > 1:
             self.merged[call] = sources
             return FOREIGN
@@ -224,3 +225,9 @@ class OriginTable:
 
 def _returns_twice(call: CallBase) -> bool:
     return call.has_attribute("returns_twice") or call.intrinsic == "eh.sjlj.setjmp"
+
+
+def _may_hide_null(call: CallBase, sources: Iterable[int]) -> bool:
+    """Whether the result is known from the summary of a callee that takes null for no address, and so leaves it out."""
+    is_returned = any(call.argument_attribute(index, "returned") is not None for index in sources)
+    return not is_returned and not call.has_attribute("null_pointer_is_valid")

@@ -16,6 +16,10 @@ declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.lifetime.start.p0(ptr)
 declare void @llvm.lifetime.end.p0(ptr)
+define ptr @or_null(ptr %a, i1 %c) {
+  %r = select i1 %c, ptr %a, ptr null
+  ret ptr %r
+}
 """
 START, END = "call void @llvm.lifetime.start.p0(ptr %x)", "call void @llvm.lifetime.end.p0(ptr %x)"
 
@@ -33,9 +37,10 @@ def writes(text):
     return [line.partition(", align")[0] for line in lines if line.startswith(("store", "call void @llvm.mem"))]
 
 
-def check(*body, policy="precise"):
+def check(*body, policy="precise", attribute=""):
     """A line that begins with `-` must go."""
-    header = "define void @f(ptr %p, ptr %q, i1 %c, i64 %n, ptr byval(i32) %own) personality ptr @any {\nentry:\n"
+    parameters = "ptr %p, ptr %q, i1 %c, i64 %n, ptr byval(i32) %own"
+    header = f"define void @f({parameters}) {attribute} personality ptr @any {{\nentry:\n"
     before = DECLARATIONS + header + "\n".join(line.lstrip("-") for line in body) + "\nret void\n}\n"
     after = optimize("dse", before, settings={"escape": {"policy": policy}})
     assert writes(after) == writes("\n".join(line for line in body if not line.startswith("-")))
@@ -271,3 +276,10 @@ def test_a_store_of_another_type_in_between_makes_a_repeated_store_matter():
 def test_a_bundle_on_a_fill_may_read_anything():
     check("store i32 1, ptr @g", fill("@h", 4) + ' [ "deopt"() ]', "store i32 2, ptr @g")
     check("-store i32 1, ptr @g", fill("@h", 4), "store i32 2, ptr @g")
+
+
+@pytest.mark.parametrize(("attribute", "goes"), [("", True), ("null_pointer_is_valid", False)])
+def test_a_store_that_may_be_to_address_zero(attribute, goes):
+    store = mark(goes, "store i32 1, ptr %e")
+    check("%x = alloca i32", "%e = call ptr @or_null(ptr %x, i1 %c)", store, attribute=attribute)
+    check("%e = load ptr, ptr %p", store, "call void @free(ptr %e)", attribute=attribute)

@@ -180,6 +180,8 @@ def _is_deallocation(call: Call) -> bool:
     callee = call.called_function
     if callee is None or call.has_attribute("nobuiltin"):
         return False
+    if call.operands[0].type is not PTR or call.function.attributes.has("null_pointer_is_valid"):
+        return False  # The write may have been to address zero, which freeing leaves alone.
     if callee.attributes.get("allockind") == '"free"':
         return call.argument_attribute(0, "allocptr") is not None
     caller, signature = call.function.attributes, callee.function_type
