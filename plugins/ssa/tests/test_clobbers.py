@@ -129,3 +129,15 @@ def test_a_deep_nest_of_loops_gets_every_phi():
     memory, named = look(f"{heads}store i32 1, ptr @g\n{tails}")
     loads = [each for each in named.values() if isinstance(each, Load)]
     assert [memory.clobber(load).block for load in loads] == [load.block for load in loads]
+
+
+@pytest.mark.parametrize(
+    ("load", "effects", "same"),
+    [("load", "read", True), ("load volatile", "read", False), ("load volatile", "argmem: read", True)],
+)
+def test_a_volatile_load_may_change_what_no_pointer_reaches(load, effects, same):
+    call = f"call i32 %q(ptr @g) memory({effects})"
+    memory, named = look(f"%a = {call}\n%v = {load} i32, ptr %p\n%b = {call}")
+    a, again, b = (memory.versions_read(named[name]) for name in "aab")
+    assert a == again
+    assert (a == b) == same

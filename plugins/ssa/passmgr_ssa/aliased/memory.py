@@ -62,6 +62,7 @@ class MemorySSA:
         self.marked: dict[Instruction, Alloca] = {}  # The local that an alloca or a lifetime marker makes undefined.
         self._homes: dict[Instruction, Variable] = {}  # The variable that an instruction's address lies in.
         self._touched: dict[Instruction, dict[int, Variable]] = {}  # Likewise for each pointer operand of a call.
+        self._own_versions: dict[CallBase, Version] = {}
         self._gather(EffectTable(self.layout))
         for variable in self.pointers.variables:
             variable.link(self.flow)
@@ -90,6 +91,9 @@ class MemorySSA:
         effects = self.effects[call]
         aliased = self.pointers.aliased
         found = [aliased.seen[call]] if effects.aliased.reads else []
+        # A volatile load makes no version, yet it may change memory that no pointer reaches, such as a device's state.
+        if self._loads_volatile and call.memory.inaccessible.reads:
+            found.append(self._own_versions.setdefault(call, Version(aliased, call.block, call)))
         for touch in effects.touches:
             pointer = call.operands[touch.operand]
             variable = self._touched[call][touch.operand]
@@ -132,6 +136,10 @@ class MemorySSA:
     def graph(self) -> MemoryGraph:
         """Every write, Chi, phi and side effect as a node, with operands and successors."""
         return MemoryGraph(self)
+
+    @cached_property
+    def _loads_volatile(self) -> bool:
+        return any(isinstance(each, Load) and each.is_volatile for each in self.effects)
 
     def _gather(self, table: EffectTable) -> None:
         homes, variable_of, pointers = self._homes, self.pointers.variable_of, self.pointers
