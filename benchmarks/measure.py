@@ -24,18 +24,18 @@ class Cost(NamedTuple):
     megabytes: float  # The peak of the largest process.
 
 
-def run(*command: object, repeat: int = 1, check: bool = True) -> Cost:
-    """The cost of the fastest of several runs."""
-    costs = []
-    for _ in range(repeat):
-        done = subprocess.run(
-            [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True
-        )
-        seconds, kilobytes, status = map(float, done.stdout.split()[-3:])
-        if check and status:
-            raise SystemExit(f"{command[0]} failed:\n{done.stderr}")
-        costs.append(Cost(seconds, kilobytes / 1024))
-    return min(costs)
+def race(*commands: Sequence[object], repeat: int) -> list[Cost]:
+    """The fastest of several runs of each command. They take turns, so a change in the machine's speed hits all."""
+    rounds = [[_run(command) for command in commands] for _ in range(repeat)]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
+
+
+def _run(command: Sequence[object]) -> Cost:
+    done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True)
+    seconds, kilobytes, status = map(float, done.stdout.split()[-3:])
+    if status:
+        raise SystemExit(f"{command[0]} failed:\n{done.stderr}")
+    return Cost(seconds, kilobytes / 1024)
 
 
 def phases(source: Path, passes: str, repeat: int = 1) -> dict[str, float]:

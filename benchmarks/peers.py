@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import PASSMGR, run, table
+from benchmarks.measure import PASSMGR, race, table
 
 XDSL = PASSMGR.with_name("xdsl-opt")
 _FUNCTIONS, _OPERATIONS = 100, 200
@@ -33,14 +33,21 @@ def report(folder: Path, repeat: int) -> None:
     for name, text in texts.items():
         (folder / name).write_text(text)
     output = ("-o", folder / "output")
-    ours = run(PASSMGR, "opt", "-passes=gvn,dce", "-j1", folder / "big.ll", *output, repeat=repeat).seconds
-    theirs = run(XDSL, "-p", "cse,dce", folder / "big.mlir", *output, repeat=repeat).seconds
-    quick = run(PASSMGR, "opt", "-passes=default", folder / "small.ll", *output, repeat=3 * repeat).seconds
-    idle = run(XDSL, folder / "empty.mlir", *output, repeat=3 * repeat).seconds
-    rows = [
-        [f"{_FUNCTIONS * _OPERATIONS:,} operations: `gvn,dce` with `-j 1`; `cse,dce`", ours, theirs, theirs / ours],
-        ["`default` on ten lines; an empty module", quick, idle, idle / quick],
-    ]
+    large = race(
+        (PASSMGR, "opt", "-passes=gvn,dce", "-j1", folder / "big.ll", *output),
+        (XDSL, "-p", "cse,dce", folder / "big.mlir", *output),
+        repeat=repeat,
+    )
+    small = race(
+        (PASSMGR, "opt", "-passes=default", folder / "small.ll", *output),
+        (XDSL, folder / "empty.mlir", *output),
+        repeat=3 * repeat,
+    )
+    jobs = {
+        f"{_FUNCTIONS * _OPERATIONS:,} operations: `gvn,dce` with `-j 1`; `cse,dce`": large,
+        "`default` on ten lines; an empty module": small,
+    }
+    rows = ([job, ours.seconds, theirs.seconds, theirs.seconds / ours.seconds] for job, (ours, theirs) in jobs.items())
     table("Beside xDSL, whole process", ["Job", "passmgr, s", "xdsl-opt, s", "xDSL / passmgr"], rows)
 
 

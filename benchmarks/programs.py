@@ -8,7 +8,7 @@ from pathlib import Path
 
 import passmgr
 from benchmarks.executed import count_executed
-from benchmarks.measure import PASSMGR, phases, run, table
+from benchmarks.measure import PASSMGR, phases, race, table
 
 PEER = "sroa,early-cse<memssa>,gvn,dse,jump-threading,simplifycfg,adce"
 _CLANG = "clang-22 -w -O2 -Xclang -disable-llvm-passes -fno-discard-value-names -S -emit-llvm"
@@ -41,10 +41,11 @@ def _emit(folder: Path) -> list[Path]:
 
 def _compare(module: Path, repeat: int) -> list[object]:
     ours, theirs = module.with_stem("ours"), module.with_stem("theirs")
-    one, two = (
-        run(PASSMGR, "opt", "-passes=default", "-j", jobs, module, "-o", ours, repeat=repeat) for jobs in (1, 2)
+    one, two, peer = race(
+        *[(PASSMGR, "opt", "-passes=default", "-j", jobs, module, "-o", ours) for jobs in (1, 2)],
+        ("opt-22", "-S", f"-passes={PEER}", module, "-o", theirs),
+        repeat=repeat,
     )
-    peer = run("opt-22", "-S", f"-passes={PEER}", module, "-o", theirs, repeat=repeat)
     mine, other = count_executed(ours), count_executed(theirs)
     if mine.output != other.output:
         raise SystemExit(f"{module.name} prints something else once optimised")
