@@ -29,7 +29,7 @@ def run_on_cluster(
     try:
         import distributed
     except ImportError:
-        raise WorkerError("--scheduler needs Dask: pip install 'passmgr[dask]'") from None
+        raise WorkerError("--scheduler needs Dask: pip install distributed") from None
     dask: Any = distributed
     for name in ("distributed", "distributed.client"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # They log tracebacks of what is reported here.
