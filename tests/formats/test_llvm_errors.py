@@ -70,6 +70,8 @@ IN_BODY = [
         "%y = getelementptr { i8 }, ptr null, i32 0, i32 0\n%z = getelementptr { i8 }, ptr null, i32 0, ‸i32 1",
         "an i32 constant below 1",
     ),
+    ("call void @llvm.lifetime.end(ptr ‸@llvm.trap)", "undefined global '@llvm.trap'"),
+    ("call void null(ptr ‸@llvm.trap)", "undefined global '@llvm.trap'"),
     ("call void ‸@nowhere()", "undefined global '@nowhere'"),
     ("call void (i8) @f(‸i32 1)", "has type i32, but i8 is expected"),
     ("br label ‸%nowhere", "undefined block '%nowhere'"),

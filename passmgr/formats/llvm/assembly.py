@@ -86,7 +86,9 @@ class Assembler:
                 else:
                     value = integers.get(text) or symbol(text)
                     if value is None or value.type is not type:
-                        value = self._operand(at + position, type, integers, template)
+                        is_last = position == template.slots[-1][0]
+                        callee_type = template.details.element_type if is_last else None
+                        value = self._operand(at + position, type, integers, callee_type)
                         made._add_uses((value,))
                 operands.append(value)
             made.operands = tuple(operands)
@@ -135,8 +137,8 @@ class Assembler:
             raise Fault("the last block does not end in a terminator", end)
         self._finish(end)
 
-    def _operand(self, position: int, type: Type, integers: dict[str, Value], template: Template) -> Value:
-        """An operand that the quick lookups did not find."""
+    def _operand(self, position: int, type: Type, integers: dict[str, Value], signature: Type | None) -> Value:
+        """An operand that the quick lookups did not find. Of a callee, `signature` is the call's function type."""
         text = self.holes[position]
         found: Value | None
         if text[0] == "%":
@@ -147,7 +149,7 @@ class Assembler:
                 self.forwards.append(found)
                 self.undefined[key] = position
         elif text[0] == "@":
-            found = self.function.module._symbols.get(canonical(text)) or self._intrinsic(position, type, template)
+            found = self.function.module._symbols.get(canonical(text)) or self._intrinsic(position, type, signature)
         elif text[0] in ",!":
             raise Fault("expected a value", position)
         else:
@@ -160,9 +162,9 @@ class Assembler:
             raise mismatch(text, found.type, type, position)
         return found
 
-    def _intrinsic(self, position: int, type: Type, template: Template) -> Function:
-        """LLVM lets a call name an intrinsic that is not declared."""
-        name, signature = canonical(self.holes[position]), template.details.element_type
+    def _intrinsic(self, position: int, type: Type, signature: Type | None) -> Function:
+        """LLVM lets a callee, and no other operand, be an intrinsic that is not declared."""
+        name = canonical(self.holes[position])
         if not (name.startswith("@llvm.") and isinstance(signature, FunctionType) and isinstance(type, PointerType)):
             raise Fault(f"use of undefined global '{self.holes[position]}'", position)
         undeclared = self.context.undeclared
@@ -261,7 +263,7 @@ class Assembler:
         for position, type, integers in template.slots:
             value = type if position == ABSENT else self.scope.get(holes[at + position])
             if value is None or (position != ABSENT and value.type is not type):
-                value = self._operand(at + position, type, integers, template)
+                value = self._operand(at + position, type, integers, None)
             values.append(value)
         texts = [text if isinstance(text, str) else holes[at + text] for text in form.texts]
         if form.is_call:
