@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 PASSMGR = Path(sys.executable).with_name("passmgr")
@@ -25,9 +26,9 @@ class Cost(NamedTuple):
 
 
 def race(*commands: Sequence[object], repeat: int) -> list[Cost]:
-    """The fastest of several runs of each command. They take turns, so a change in the machine's speed hits all."""
+    """The median of several runs of each command. They take turns, so a change in the machine's speed hits all."""
     rounds = [[_run(command) for command in commands] for _ in range(repeat)]
-    return [min(costs) for costs in zip(*rounds, strict=True)]
+    return [median_low(costs) for costs in zip(*rounds, strict=True)]
 
 
 def _run(command: Sequence[object]) -> Cost:
