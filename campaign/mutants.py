@@ -10,7 +10,7 @@ from random import Random
 import passmgr
 from campaign import native, subject
 from campaign.cases import SUFFIXES, Case, Fault
-from passmgr.manager.pipeline_yaml import parse_yaml
+from passmgr.manager.pipelines.yaml_file import parse_yaml
 
 _SEEDS = Path(__file__).with_name("seeds")
 _FORMATS = {"llvm": 5, "ami": 2, "pipeline": 2, "yaml": 1}

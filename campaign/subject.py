@@ -17,7 +17,7 @@ from campaign.cases import Case, Fault
 from passmgr.ir import Module
 from passmgr.manager.files import choose_format
 from passmgr.manager.manager import PipelineLike
-from passmgr.manager.registry import Registry
+from passmgr.manager.plugins.registry import Registry
 
 POLICIES = ("precise", "conservative")
 _NOT_TRANSFORMS = ("llvm", "verify")

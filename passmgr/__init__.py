@@ -14,7 +14,7 @@ from passmgr.manager.cache import Analyses
 from passmgr.manager.errors import AnalysisError, FileError, PassError, PipelineError, PluginError, WorkerError
 from passmgr.manager.events import AnalysisEvent, Instrument, PassRun, Printed, Remark, Report
 from passmgr.manager.options import Options, option
-from passmgr.manager.stages import Offer
+from passmgr.manager.plugins.offers import Offer
 
 if TYPE_CHECKING:
     from passmgr.manager.files import parse, read, write

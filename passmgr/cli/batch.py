@@ -22,8 +22,8 @@ from passmgr.cli.batching.processes import run_locally
 from passmgr.cli.batching.results import Result
 from passmgr.cli.main import FAILED, tell, warn
 from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, manager_keywords
-from passmgr.manager.parallel import _cores
-from passmgr.manager.registry import Registry
+from passmgr.manager.execution.parallel import _cores
+from passmgr.manager.plugins.registry import Registry
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -29,7 +29,7 @@ from passmgr.instruments.printing import format_change
 from passmgr.instruments.reproducers import Reproducers
 from passmgr.manager.events import PassRun
 from passmgr.manager.files import choose_format, encode, read_bytes, write_bytes
-from passmgr.manager.registry import Registry
+from passmgr.manager.plugins.registry import Registry
 
 _LEAST_TIMEOUT = 10.0
 _TIMES_SLOWER = 10

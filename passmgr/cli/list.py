@@ -15,9 +15,9 @@ from passmgr.manager.bases import Component, FunctionAnalysis, FunctionPass
 from passmgr.manager.files import encode
 from passmgr.manager.manager import PassManager
 from passmgr.manager.options import options_schema
-from passmgr.manager.pipeline_text import value_text
-from passmgr.manager.registry import Registry
-from passmgr.manager.schema import pipeline_schema, summary
+from passmgr.manager.pipelines.schema import pipeline_schema, summary
+from passmgr.manager.pipelines.text import value_text
+from passmgr.manager.plugins.registry import Registry
 
 _WIDTH = 100
 _INDENT = " " * 6

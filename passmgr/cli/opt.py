@@ -21,7 +21,7 @@ from passmgr.ir import Module
 from passmgr.manager.errors import FileError, PluginError
 from passmgr.manager.events import Printed
 from passmgr.manager.files import DEFAULT_FORMAT, choose_format, encode, read_bytes, read_stream, write_bytes
-from passmgr.manager.registry import Registry, hook_manager
+from passmgr.manager.plugins.registry import Registry, hook_manager
 
 _ALL_OPTNONE = (
     "every function is optnone, so passes leave it alone. clang does that at -O0;"

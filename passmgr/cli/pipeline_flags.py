@@ -5,10 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from passmgr.manager.files import read_pipeline
-from passmgr.manager.manager import PassManager
-from passmgr.manager.pipeline import Pipeline
-from passmgr.manager.pipeline_text import pipeline_from_text, setting_from_text
+from passmgr.manager.manager import PassManager, read_pipeline
+from passmgr.manager.pipelines.steps import Pipeline
+from passmgr.manager.pipelines.text import pipeline_from_text, setting_from_text
 
 
 def add_plugin_argument(parser: argparse.ArgumentParser) -> None:

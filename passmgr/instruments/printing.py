@@ -12,7 +12,7 @@ from passmgr.instruments.diffs import unified
 from passmgr.instruments.output import Writer, unit_name, wants_color
 from passmgr.manager.errors import PipelineError, did_you_mean
 from passmgr.manager.events import PassRun
-from passmgr.manager.plan import tasks_in
+from passmgr.manager.pipelines.plan import tasks_in
 
 if TYPE_CHECKING:
     from passmgr.manager.manager import PassManager

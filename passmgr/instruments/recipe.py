@@ -18,8 +18,8 @@ from passmgr.errors import ParseError
 from passmgr.hooks import hookimpl
 from passmgr.manager.events import Instrument, PassRun
 from passmgr.manager.manager import PassManager
-from passmgr.manager.pipeline import Pipeline
-from passmgr.manager.pipeline_text import pipeline_from_text, setting_from_text
+from passmgr.manager.pipelines.steps import Pipeline
+from passmgr.manager.pipelines.text import pipeline_from_text, setting_from_text
 
 _MARK = "; passmgr reproducer: "
 _HEADING = re.compile(r";[ \t]*passmgr[ \t]+reproducer:[ \t]*([^\r\n]*)")

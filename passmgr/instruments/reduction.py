@@ -14,8 +14,8 @@ from passmgr.ir import Function, Global, Module
 from passmgr.manager.errors import PassError
 from passmgr.manager.files import parse
 from passmgr.manager.manager import PassManager
-from passmgr.manager.plan import tasks_in
-from passmgr.manager.registry import Registry
+from passmgr.manager.pipelines.plan import tasks_in
+from passmgr.manager.plugins.registry import Registry
 
 
 def smallest_reproducer(

@@ -1,1 +1,12 @@
-"""The pass manager: pass and analysis bases, the plugin registry, the analysis cache, pipelines and the runner."""
+"""The pass manager. Each part imports only those below it.
+
+manager       `PassManager`, which puts the rest together
+execution/    runs a plan
+pipelines/    turns text and YAML into a plan
+files         reads and writes modules
+plugins/      finds what plugins offer
+cache/        the analysis cache
+events        what instruments and callers are told
+bases         the classes that passes and analyses derive from
+options, errors
+"""

@@ -82,6 +82,6 @@ def own_traceback(error: BaseException) -> str:
     import traceback
 
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__package__") in (__package__, "pluggy"):
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(("passmgr.manager.", "pluggy.")):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames))

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from passmgr.formats.limits import MAX_INPUT_BYTES
 from passmgr.manager.errors import FileError, did_you_mean
-from passmgr.manager.registry import Registry
+from passmgr.manager.plugins.registry import Registry
 
 if TYPE_CHECKING:
     from passmgr.formats.base import Format
     from passmgr.ir import Module
-    from passmgr.manager.pipeline import Pipeline
 
 StrPath: TypeAlias = "str | os.PathLike[str]"
 DEFAULT_FORMAT = "llvm"
@@ -35,14 +34,6 @@ def parse(text: str | bytes, format: str = DEFAULT_FORMAT, *, path: str = "<stri
 def write(module: Module, path: StrPath, format: str | None = None) -> None:
     """Write a module. The file is replaced in one step, so a failure leaves the old one as it was."""
     write_bytes(path, choose_format(Registry(), path, format).write(module))
-
-
-def read_pipeline(path: StrPath) -> Pipeline:
-    """Read a YAML pipeline, to hand to `PassManager`."""
-    from passmgr.manager.pipeline import MAX_PIPELINE_BYTES
-    from passmgr.manager.pipeline_yaml import parse_yaml
-
-    return parse_yaml(read_bytes(path, MAX_PIPELINE_BYTES), os.fspath(path))
 
 
 def encode(text: str) -> bytes:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from passmgr.manager.bases import Pass
 from passmgr.manager.errors import PipelineError, PluginError
 from passmgr.manager.events import Instrument, Report
-from passmgr.manager.files import read_pipeline
-from passmgr.manager.hookspecs import InstrumentHooks
-from passmgr.manager.listener import Hooks
+from passmgr.manager.execution.listener import Hooks
+from passmgr.manager.execution.runner import Checks, Runner
+from passmgr.manager.files import StrPath, read_bytes
 from passmgr.manager.options import dashed
-from passmgr.manager.pipeline import Pipeline, Step
-from passmgr.manager.pipeline_text import changed_options, pipeline_from_text, value_text
-from passmgr.manager.plan import Item, Planner, Stage, text_of
-from passmgr.manager.registry import Registry
-from passmgr.manager.runner import Checks, Runner
+from passmgr.manager.pipelines.plan import Item, Planner, Stage, text_of
+from passmgr.manager.pipelines.steps import MAX_PIPELINE_BYTES, Pipeline, Step
+from passmgr.manager.pipelines.text import changed_options, pipeline_from_text, value_text
+from passmgr.manager.plugins.hookspecs import InstrumentHooks
+from passmgr.manager.plugins.registry import Registry
 
 if TYPE_CHECKING:
     from passmgr.ir import Module
@@ -73,7 +73,7 @@ class PassManager:
 
         self._instruments = list(instruments)
         if log is not None:
-            from passmgr.manager.log import EventLog
+            from passmgr.manager.execution.log import EventLog
 
             self._instruments.append(EventLog(log))
         for plugin in self._registry.plugins:
@@ -131,9 +131,16 @@ class PassManager:
         if self._jobs == 1 or not shareable:
             return Runner(module, self._checks, self._hooks, report, self._remarks)
 
-        from passmgr.manager.parallel import ParallelRunner
+        from passmgr.manager.execution.parallel import ParallelRunner
 
         return ParallelRunner(self, module, report)
+
+
+def read_pipeline(path: StrPath) -> Pipeline:
+    """Read a YAML pipeline, to hand to `PassManager`."""
+    from passmgr.manager.pipelines.yaml_file import parse_yaml
+
+    return parse_yaml(read_bytes(path, MAX_PIPELINE_BYTES), os.fspath(path))
 
 
 def _take_apart(pipeline: PipelineLike) -> tuple[list[Item], list[Step]]:

@@ -13,9 +13,9 @@ from passmgr.manager.cache import Analyses, Cache
 from passmgr.manager.events import Report
 from passmgr.manager.files import parse
 from passmgr.manager.manager import PassManager, PipelineLike
-from passmgr.manager.pipeline import Step
-from passmgr.manager.plan import Planner
-from passmgr.manager.registry import Registry
+from passmgr.manager.pipelines.plan import Planner
+from passmgr.manager.pipelines.steps import Step
+from passmgr.manager.plugins.registry import Registry
 
 _Result = TypeVar("_Result")
 

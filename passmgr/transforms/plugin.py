@@ -2,7 +2,7 @@
 
 from passmgr.hooks import hookimpl
 from passmgr.manager.bases import Pass
-from passmgr.manager.stages import Offer
+from passmgr.manager.plugins.offers import Offer
 from passmgr.transforms.dce import DCE
 from passmgr.transforms.hoist import Hoist
 from passmgr.transforms.llvm_passes import LLVMPasses

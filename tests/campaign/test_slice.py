@@ -10,7 +10,7 @@ from campaign.__main__ import main
 from campaign.cases import SUFFIXES, Case
 from campaign.hunt import Plan, hunt
 from campaign.kinds import KINDS
-from passmgr.manager.pipeline_yaml import parse_yaml
+from passmgr.manager.pipelines.yaml_file import parse_yaml
 
 
 @pytest.mark.parametrize(("kind", "count"), [("csmith", 5), ("stress", 15), ("functions", 60), ("mutants", 600)])

@@ -4,7 +4,7 @@ import pytest
 
 import passmgr
 from passmgr import PassManager, PipelineError, PluginError
-from passmgr.manager.registry import CORE, Registry
+from passmgr.manager.plugins.registry import CORE, Registry
 from tests.manager import samples
 
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from passmgr.errors import Error
 from passmgr.manager.files import choose_format, read_bytes
 from passmgr.manager.manager import PassManager
-from passmgr.manager.pipeline import Pipeline
-from passmgr.manager.pipeline_text import pipeline_from_text, setting_from_text
-from passmgr.manager.registry import Registry
+from passmgr.manager.pipelines.steps import Pipeline
+from passmgr.manager.pipelines.text import pipeline_from_text, setting_from_text
+from passmgr.manager.plugins.registry import Registry
 
 if TYPE_CHECKING:
     from passmgr.ir import Module

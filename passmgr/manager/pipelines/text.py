@@ -9,7 +9,15 @@ import re
 from typing import TYPE_CHECKING, Any, cast
 
 from passmgr.manager.options import dashed, option_names
-from passmgr.manager.pipeline import MAX_NESTING, MAX_PIPELINE_BYTES, Pipeline, Place, Step, checked_pipeline, refuse
+from passmgr.manager.pipelines.steps import (
+    MAX_NESTING,
+    MAX_PIPELINE_BYTES,
+    Pipeline,
+    Place,
+    Step,
+    checked_pipeline,
+    refuse,
+)
 
 if TYPE_CHECKING:
     import lark

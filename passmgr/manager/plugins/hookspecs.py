@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from passmgr.manager.errors import PassError
     from passmgr.manager.events import AnalysisEvent, PassRun, Printed, Remark, Report
     from passmgr.manager.manager import PassManager
-    from passmgr.manager.stages import Offer
+    from passmgr.manager.plugins.offers import Offer
 
 API_VERSION = 1
 """A plugin module may set `PASSMGR_API` to the version that it was written for; any other is refused."""

@@ -18,8 +18,16 @@ from typing import Any
 import yaml
 
 from passmgr.manager.errors import PipelineError, did_you_mean
-from passmgr.manager.pipeline import MAX_NESTING, MAX_PIPELINE_BYTES, Pipeline, Place, Step, checked_pipeline, refuse
-from passmgr.manager.pipeline_text import parse_text
+from passmgr.manager.pipelines.steps import (
+    MAX_NESTING,
+    MAX_PIPELINE_BYTES,
+    Pipeline,
+    Place,
+    Step,
+    checked_pipeline,
+    refuse,
+)
+from passmgr.manager.pipelines.text import parse_text
 
 MAX_YAML_NODES = 50_000
 """Counted with aliases expanded; a scalar counts once more for each `_CHARACTERS_A_NODE` in it."""

@@ -15,10 +15,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TextIO
 
 from passmgr.ir import Function
-from passmgr.manager.bodies import Body, print_body
 from passmgr.manager.events import Instrument, Report
-from passmgr.manager.plan import Stage, tasks_in
-from passmgr.manager.runner import Runner
+from passmgr.manager.execution.runner import Runner
+from passmgr.manager.execution.transport import Body, print_body
+from passmgr.manager.pipelines.plan import Stage, tasks_in
 
 
 class Outcome(NamedTuple):

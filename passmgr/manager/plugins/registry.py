@@ -24,8 +24,8 @@ from passmgr.errors import Error
 from passmgr.formats.base import Format
 from passmgr.manager.bases import Analysis, Component, FunctionAnalysis, FunctionPass, ModuleAnalysis, ModulePass, Pass
 from passmgr.manager.errors import PluginError, did_you_mean, own_traceback
-from passmgr.manager.hookspecs import API_VERSION, InstrumentHooks, PluginHooks
-from passmgr.manager.stages import STAGES, Offer
+from passmgr.manager.plugins.hookspecs import API_VERSION, InstrumentHooks, PluginHooks
+from passmgr.manager.plugins.offers import STAGES, Offer
 
 CORE = "passmgr"
 RESERVED_NAMES = ("default", "fixpoint", "function", "module", "print")

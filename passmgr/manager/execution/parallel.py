@@ -16,16 +16,16 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from passmgr.ir import Function, Global, Module
-from passmgr.manager.bodies import Body, install_body, size_of
 from passmgr.manager.events import Report
+from passmgr.manager.execution.runner import Runner
+from passmgr.manager.execution.transport import Body, install_body, size_of
 from passmgr.manager.files import parse
-from passmgr.manager.plan import Stage, walk
-from passmgr.manager.registry import Registry
-from passmgr.manager.runner import Runner
+from passmgr.manager.pipelines.plan import Stage, walk
+from passmgr.manager.plugins.registry import Registry
 
 if TYPE_CHECKING:
+    from passmgr.manager.execution.worker import Outcome, Worker
     from passmgr.manager.manager import PassManager
-    from passmgr.manager.worker import Outcome, Worker
 
 BYTES_A_FORKED_WORKER = 50_000
 BYTES_A_SPAWNED_WORKER = 1_000_000
@@ -54,8 +54,8 @@ class ParallelRunner(Runner):
         if len(functions) < 2 or not stage.parallel or (jobs is None and total < 2 * BYTES_A_FORKED_WORKER):
             return {}
 
-        from passmgr.manager import pool
-        from passmgr.manager.worker import Worker
+        from passmgr.manager.execution import pool
+        from passmgr.manager.execution.worker import Worker
 
         method = pool.start_method()
         if jobs is None:
@@ -142,9 +142,9 @@ class _Importable:
 def _rebuild(
     files: list[Any], parts: bytes, stage_number: int, text: str, unchecked: list[int]
 ) -> Worker | Callable[[Any], None]:
+    from passmgr.manager.execution.worker import Worker
     from passmgr.manager.manager import PassManager
-    from passmgr.manager.pipeline import Pipeline
-    from passmgr.manager.worker import Worker
+    from passmgr.manager.pipelines.steps import Pipeline
 
     try:
         registry = Registry(files)  # First, since the pickle may name classes in them.

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 from passmgr.errors import Error, IRError, VerifyError
 from passmgr.ir import Function, Module, verify
-from passmgr.manager.bodies import placed_in_input, settle
 from passmgr.manager.cache import Analyses, Cache
 from passmgr.manager.errors import AnalysisError, PassError, own_traceback
 from passmgr.manager.events import PassRun, Report
+from passmgr.manager.execution.listener import Hooks, RunListener
+from passmgr.manager.execution.transport import placed_in_input, settle
 from passmgr.manager.files import parse
-from passmgr.manager.listener import Hooks, RunListener
-from passmgr.manager.plan import Fixpoint, Node, Stage, Task, text_of
+from passmgr.manager.pipelines.plan import Fixpoint, Node, Stage, Task, text_of
 
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 

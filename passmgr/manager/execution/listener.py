@@ -9,7 +9,7 @@ from passmgr.ir import Block, Function, Instruction
 from passmgr.ir.names import Names
 from passmgr.ir.printing import format_instruction
 from passmgr.manager.events import Printed, Remark, Report
-from passmgr.manager.registry import hook_manager
+from passmgr.manager.plugins.registry import hook_manager
 
 if TYPE_CHECKING:
     from passmgr.manager.bases import RemarkKind

@@ -12,14 +12,14 @@ from typing import Any, TypeAlias
 
 from passmgr.errors import Error
 from passmgr.manager.bases import FunctionPass, ModuleAnalysis, Pass
-from passmgr.manager.cache import Declared, Provider, Providers, module_providers
+from passmgr.manager.cache.providers import Declared, Provider, Providers, module_providers
 from passmgr.manager.errors import OptionError, PipelineError, PluginError, did_you_mean
 from passmgr.manager.options import NoOptions, Options, build_options, dashed, option
-from passmgr.manager.pipeline import MAX_NESTING, MAX_STEPS, Place, Step, refuse
-from passmgr.manager.pipeline_text import parse_text, pass_text, split_options
-from passmgr.manager.printers import FunctionPrinter, ModulePrinter
-from passmgr.manager.registry import CORE, RESERVED_NAMES, Registry, check_class
-from passmgr.manager.stages import STAGES
+from passmgr.manager.pipelines.printers import FunctionPrinter, ModulePrinter
+from passmgr.manager.pipelines.steps import MAX_NESTING, MAX_STEPS, Place, Step, refuse
+from passmgr.manager.pipelines.text import parse_text, pass_text, split_options
+from passmgr.manager.plugins.offers import STAGES
+from passmgr.manager.plugins.registry import CORE, RESERVED_NAMES, Registry, check_class
 
 
 class FixpointOptions(Options):

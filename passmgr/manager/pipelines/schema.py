@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from passmgr.manager.options import options_schema
-from passmgr.manager.plan import FixpointOptions
-from passmgr.manager.registry import Registry
+from passmgr.manager.pipelines.plan import FixpointOptions
+from passmgr.manager.plugins.registry import Registry
 
 _STEPS = {"$ref": "#/$defs/steps"}
 _NOTHING = {"type": "null"}

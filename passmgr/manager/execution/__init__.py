@@ -1,0 +1,1 @@
+"""Running a plan on a module, in this process or in several."""

@@ -1,0 +1,1 @@
+"""Finding plugins, and the hooks through which they offer passes, analyses, formats and commands."""
