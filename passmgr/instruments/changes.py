@@ -111,7 +111,7 @@ def globals_of(module: Module) -> Listing:
             lines += _lines(f"{item.text} = {item._definition}")
         elif not isinstance(item, Function) or item.is_declaration:
             lines += _lines(str(item))
-    return Listing(lines + [f"{node} = {text}" for node, text in module.metadata._nodes.items()], Names())
+    return Listing(lines + list(filter(None, _lines(str(module.metadata)))), Names())
 
 
 def _lines(text: str) -> list[str]:

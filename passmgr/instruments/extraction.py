@@ -35,9 +35,10 @@ def extract(text: str, root: str, *, with_callees: bool) -> str:
     for name, item in items:
         known.setdefault(name, []).append(item)
 
+    flags = module.metadata.named("llvm.module.flags")
     needed: set[str] = set()
     bodies: set[str] = set()
-    pending = [(root, True), ("!llvm.module.flags", False), ("target", False)]
+    pending = [(root, True), ("target", False), *[(flag.text, False) for flag in flags]]
     while pending:
         name, with_body = pending.pop()
         if name in bodies or (name in needed and not with_body) or name not in known:
@@ -59,8 +60,9 @@ def extract(text: str, root: str, *, with_callees: bool) -> str:
             _declare(function)
     module._items = [item for name, item in items if name in needed]
     module.metadata._nodes = {node: definition for node, definition in nodes.items() if node in needed}
-    if units := [node for node, definition in module.metadata._nodes.items() if "!DICompileUnit" in definition]:
-        module._items.append(f"!llvm.dbg.cu = !{{{', '.join(units)}}}")
+    units = [unit for unit in module.metadata.compile_units if unit.text in needed]
+    for name in module.metadata.names:
+        module.metadata.set_named(name, {"llvm.module.flags": flags, "llvm.dbg.cu": units}.get(name) or None)
     return str(module)
 
 

@@ -30,7 +30,22 @@ from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
 from passmgr.ir.instruction import Details, Instruction
 from passmgr.ir.layout import DataLayout, GepOffset
 from passmgr.ir.memory import Alloca, AtomicRMW, CmpXchg, Fence, GetElementPtr, Load, MemoryAccess, Store, VAArg
-from passmgr.ir.metadata import Metadata, SourceLocation
+from passmgr.ir.metadata import (
+    DICompileUnit,
+    DIFile,
+    DILocation,
+    DIScope,
+    DISubprogram,
+    DIType,
+    DIVariable,
+    MDKeyword,
+    MDNode,
+    MDOperand,
+    Metadata,
+    MetadataMap,
+    ModuleFlag,
+    SourceLocation,
+)
 from passmgr.ir.module import Module
 from passmgr.ir.names import Names
 from passmgr.ir.opcodes import (
@@ -162,6 +177,13 @@ __all__ = [
     "ConstantFloat",
     "ConstantInt",
     "ConstantString",
+    "DICompileUnit",
+    "DIFile",
+    "DILocation",
+    "DIScope",
+    "DISubprogram",
+    "DIType",
+    "DIVariable",
     "DataLayout",
     "DebugRecord",
     "Details",
@@ -202,11 +224,16 @@ __all__ = [
     "LandingPad",
     "Load",
     "Local",
+    "MDKeyword",
+    "MDNode",
+    "MDOperand",
     "MemoryAccess",
     "MemoryEffects",
     "Metadata",
+    "MetadataMap",
     "MetadataValue",
     "Module",
+    "ModuleFlag",
     "Mul",
     "Names",
     "Null",

@@ -11,6 +11,7 @@ from passmgr.ir.block import Block
 from passmgr.ir.constants import Poison, zero
 from passmgr.ir.globals import Callee, Header
 from passmgr.ir.instruction import Instruction
+from passmgr.ir.metadata import DISubprogram
 from passmgr.ir.phi import Phi
 from passmgr.ir.spelling import read_name
 from passmgr.ir.terminators import Terminator
@@ -174,6 +175,18 @@ class Function(Callee):
     def subprogram(self) -> str | None:
         """Its `!dbg` attachment, which it has under -g."""
         return self._header.metadata.partition("!dbg ")[2].partition(" ")[0] or None
+
+    @property
+    def debug_info(self) -> DISubprogram | None:
+        """What debug info says of it: `subprogram`, as an object."""
+        node = self.subprogram and self.module.metadata.node(self.subprogram)
+        return node if isinstance(node, DISubprogram) else None
+
+    @property
+    def source_name(self) -> str:
+        """Its name in the source, with its namespaces and classes, if debug info gives one; or else its `name`."""
+        subprogram = self.debug_info
+        return subprogram.qualified_name if subprogram and subprogram.name else self.name
 
     def copy(self) -> Function:
         """A twin that is not among the module's functions. It costs nothing while the body is as it was read."""

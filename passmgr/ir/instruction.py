@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from passmgr.errors import IRError
 from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
 from passmgr.ir.constants import ConstantInt, Poison
+from passmgr.ir.metadata import DILocation, MDNode
 from passmgr.ir.spelling import split_list
 from passmgr.ir.types import Type
 from passmgr.ir.values import Local, Value
@@ -219,8 +220,12 @@ class Instruction(Local):
             return _read_attachments(meta).get(kind)
         return meta.partition(f", !{kind} ")[2].partition(",")[0] or None
 
-    def set_metadata(self, kind: str, node: str | None) -> None:
-        """Attach a node, given by number (`!5`) or in full (`!{i32 0, i32 2}`). None removes the attachment."""
+    def set_metadata(self, kind: str, node: MDNode | str | None) -> None:
+        """Attach a node: an object, a number (`!5`) or its text (`!{i32 0, i32 2}`). None removes the attachment."""
+        if isinstance(node, MDNode):
+            if self.block is not NOWHERE and node.metadata is not self.function.module.metadata:
+                raise IRError(f"cannot attach {node!r}: it belongs to another module")
+            node = node.text
         if self.get_metadata(kind) != node:
             if not self._meta:
                 self._meta = f", !{kind} {node}"
@@ -228,6 +233,23 @@ class Instruction(Local):
                 attachments = _read_attachments(self._meta) | {kind: node}
                 self._meta = "".join([f", !{key} {value}" for key, value in attachments.items() if value])
             self._touch()
+
+    def attachment(self, kind: str) -> MDNode | None:
+        """The node that is attached as `kind`, such as "range" or "tbaa"."""
+        node = self.get_metadata(kind)
+        return None if node is None else self.function.module.metadata.node(node)
+
+    @property
+    def location(self) -> DILocation | None:
+        """Where in the source it comes from: its `!dbg` attachment."""
+        node = self.attachment("dbg")
+        return node if isinstance(node, DILocation) else None
+
+    @location.setter
+    def location(self, location: DILocation | None) -> None:
+        if location is not None and not isinstance(location, DILocation):
+            raise IRError(f"a location is a DILocation or None, not {location!r}")
+        self.set_metadata("dbg", location)
 
     @property
     def debug_records(self) -> tuple[DebugRecord, ...]:

@@ -18,7 +18,6 @@ from passmgr.ir.types import I32, PTR, ArrayType, FunctionType, StructType, Type
 from passmgr.ir.values import Value
 
 _OWN_COMDAT = re.compile(r'"[^"]*"|(?<![-\w$.@%!])comdat(?![-\w$.]|\s*\()')
-_INTERPOSITION = re.compile(r'!"SemanticInterposition"\s*,\s*i32\s+1')
 
 
 class Module:
@@ -32,13 +31,14 @@ class Module:
         self.layout = DataLayout()
         self.triple = ""
         self.metadata = Metadata()
+        self.metadata._on_edit = self._changed
         self.revision = 0
         self._edits = 0  # The revisions that were not mere additions, and so can matter to any function.
         self._items: list[str | Global] = []  # In the order that they are printed. Numbered metadata comes after.
         self._symbols: dict[str, Global] = {}  # By spelling, with the `@`.
         self._removed = False  # Whether `_items` still holds a global that is no longer a symbol.
         self._debug_intrinsics = False  # Print debug records as calls of `llvm.dbg.*`, as the input did.
-        self._interposition: bool | None = None
+        self._interposition: tuple[int, bool] | None = None  # With the `_edits` that it holds for.
         self._format_data: dict[str, object] = {}  # What a format keeps in order to write the module back.
 
     @property
@@ -142,7 +142,7 @@ class Module:
         self._items = [respell_globals(item, spellings) if isinstance(item, str) else item for item in self._contents()]
         for item in self._symbols.values():
             _keep_text(item, respell_globals(_kept_text(item), spellings))
-        self._rewrite_metadata(spellings)
+        self.metadata._respell_global(old, new)
         del self._symbols[old]
         self._symbols[new] = target
         target._spell(new)
@@ -160,7 +160,7 @@ class Module:
                     for value in (*record.values, record.address):
                         if value is not None and _contains(value, target):
                             record.replace_operand(value, zero(value.type))
-        self._rewrite_metadata({target.text: "null"})
+        self.metadata._respell_global(target.text, "null")
         del self._symbols[target.text]
         self._removed = True
         self._changed()
@@ -191,6 +191,7 @@ class Module:
         vars(self).update(vars(other), _format_data=self._format_data | other._format_data, **kept)
         for item in self._symbols.values():
             item.module = self
+        self.metadata._on_edit, self._interposition = self._changed, None
         self._changed()
 
     def _changed(self) -> None:
@@ -215,11 +216,6 @@ class Module:
             or _mentions(function._source.text, target)
         ]
 
-    def _rewrite_metadata(self, spellings: dict[str, str]) -> None:
-        nodes = self.metadata._nodes
-        nodes.update({node: respell_globals(text, spellings) for node, text in nodes.items() if "@" in text})
-        self.metadata._operands.clear()
-
     def _append_to(self, name: str, function: Function, priority: int) -> None:
         entries: tuple[Constant, ...] = ()
         present = self.get(name)
@@ -231,10 +227,10 @@ class Module:
         self.add_global(name, ConstantAggregate(ArrayType(type, len(entries)), entries), linkage="appending")
 
     def _semantic_interposition(self) -> bool:
-        if self._interposition is None:
-            texts = [*self.metadata._nodes.values(), *(item for item in self._items if isinstance(item, str))]
-            self._interposition = any("SemanticInterposition" in t and _INTERPOSITION.search(t) for t in texts)
-        return self._interposition
+        if self._interposition is None or self._interposition[0] != self._edits:
+            flag = self.metadata.flags.get("SemanticInterposition")
+            self._interposition = self._edits, flag is not None and flag.value is not ConstantInt(I32, 0)
+        return self._interposition[1]
 
 
 def _kept_text(item: str | Global) -> str:

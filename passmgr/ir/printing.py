@@ -82,9 +82,8 @@ def format_module(module: Module) -> str:
         and any("@llvm.dbg.value(" in p for p in pieces)
     ):
         pieces.append("\ndeclare void @llvm.dbg.value(metadata, metadata, metadata)\n")
-    if module.metadata._nodes:
-        pieces.append("\n")
-        pieces += [f"{node} = {text}\n" for node, text in module.metadata._nodes.items()]
+    if metadata := str(module.metadata):
+        pieces += ["\n", metadata]
     return _renumber_globals(module, _update_block_addresses(module, "".join(pieces + summary)))
 
 

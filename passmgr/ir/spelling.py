@@ -11,6 +11,7 @@ from collections.abc import Mapping
 is_bare_name = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*").fullmatch
 _ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")
 _UNPRINTABLE = re.compile(rb'[^ -~]|["\\]')
+_NOT_IN_METADATA_NAME = re.compile(rb"^[0-9]|[^-a-zA-Z$._0-9]")
 _LIST_TOKEN = re.compile(r'"[^"]*"|[,(\[{<)\]}>]')
 _GLOBAL_OR_INERT = re.compile(r'@(?:[-a-zA-Z$._0-9]+|"[^"]*")|"[^"]*"|;[^\n]*')
 
@@ -18,7 +19,7 @@ _GLOBAL_OR_INERT = re.compile(r'@(?:[-a-zA-Z$._0-9]+|"[^"]*")|"[^"]*"|;[^\n]*')
 def quote(data: str | bytes) -> str:
     """Spell a string, with its quotation marks."""
     raw = data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data
-    return '"' + _UNPRINTABLE.sub(lambda found: b"\\%02X" % found[0][0], raw).decode("ascii") + '"'
+    return '"' + _UNPRINTABLE.sub(_escaped, raw).decode("ascii") + '"'
 
 
 def unquote_bytes(text: str) -> bytes:
@@ -30,6 +31,15 @@ def unquote_bytes(text: str) -> bytes:
 def spell_name(name: str) -> str:
     """Spell a name, without its `%` or `@`."""
     return name if is_bare_name(name) else quote(name)
+
+
+def spell_metadata_name(name: str) -> str:
+    """Spell the name of named metadata or of a kind of attachment, without its `!`."""
+    return _NOT_IN_METADATA_NAME.sub(_escaped, name.encode("utf-8", "surrogateescape")).decode("ascii")
+
+
+def _escaped(found: re.Match[bytes]) -> bytes:
+    return b"\\%02X" % found[0][0]
 
 
 def read_name(text: str) -> str | None:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple, cast
 
-from passmgr.errors import ParseError
+from passmgr.errors import IRError, ParseError
 from passmgr.formats.llvm.assembly import Assembler
+from passmgr.formats.llvm.constants import Constants
 from passmgr.formats.llvm.shapes import Shapes
 from passmgr.formats.llvm.statements import Statements
 from passmgr.formats.llvm.syntax import Fault, token_offset, tokenize
 from passmgr.formats.llvm.terms import Context
 from passmgr.ir.block import Block
+from passmgr.ir.constants import Constant
 from passmgr.ir.function import Function
 from passmgr.ir.module import Module
 
@@ -78,8 +81,18 @@ class Body:
 
 def shapes_of(module: Module) -> Shapes:
     if "llvm" not in module._format_data:
-        module._format_data["llvm"] = Shapes(Context(module))
+        module._format_data["llvm"] = shapes = Shapes(Context(module))
+        module.metadata._read_constant = partial(_read_constant, shapes.context)
     return cast(Shapes, module._format_data["llvm"])
+
+
+def _read_constant(context: Context, text: str) -> Constant:
+    """An operand of a metadata node, such as `ptr @g`."""
+    words = tokenize(f"!0 = !{{{text}}}")
+    try:
+        return Constants(context, words).typed_constant(next(iter(context.parser.parse(words, "module").find("typed"))))
+    except (Fault, StopIteration):
+        raise IRError(f"'{text}' is not a constant, and cannot be an operand of metadata") from None
 
 
 @contextmanager

@@ -203,6 +203,10 @@ class _Reader:
         rule = entity.node.rule
         if rule in ("definition", "declaration", "variable", "alias"):
             self.symbols.add(terms, entity)
+        elif rule == "named_metadata":
+            name = unquote_bytes(f'"{terms.words[entity.node.start][1:]}"').decode("utf-8", "surrogateescape")
+            named = self.module.metadata._named
+            named[name] = (*named.get(name, ()), *map(terms.text, entity.node.children[1:]))
         elif rule not in ("numbered_metadata", "use_list_order"):
             self.module._items.append(self.symbols.entity_text(terms, entity))
 

@@ -1,0 +1,192 @@
+"""One node of metadata, and how its operands are read from and written to the text that stores it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from passmgr.errors import IRError
+from passmgr.ir.constants import Constant, ConstantInt, MetadataValue
+from passmgr.ir.spelling import quote, unquote_bytes
+from passmgr.ir.types import IntType
+
+if TYPE_CHECKING:
+    from passmgr.ir.metadata.table import Metadata
+
+_T = TypeVar("_T")
+_LABELLED = re.compile(r"(?:([A-Za-z_]\w*)\s*:\s*)?(.*)", re.DOTALL)
+_NUMBER = re.compile(r"-?[0-9]{1,4000}")
+_INTEGER_CONSTANT = re.compile(r"i([0-9]{1,4}) (-?[0-9]{1,40})")
+_KEYWORDS = re.compile(r"\w+(?:\s*\|\s*\w+)*")
+_KIND = re.compile(r"(?:distinct\s*)?!\s*(\w*)")
+
+
+class MDKeyword(str):
+    """A bare word of debug info, such as `DW_TAG_member`, or several joined by `|`. A plain `str` gets quoted."""
+
+    __slots__ = ()
+
+    def __new__(cls, words: str) -> MDKeyword:
+        if not _KEYWORDS.fullmatch(words):
+            raise IRError(f"'{words}' is not a keyword of debug info, nor several joined by '|'")
+        return super().__new__(cls, words)
+
+
+MDOperand: TypeAlias = "MDNode | Constant | str | int | tuple[MDOperand, ...] | None"
+"""A node, a constant, a string or None. Debug info also has numbers, `True` and `False`, and `MDKeyword`s."""
+
+
+class MDNode:
+    """A tuple such as `!{!"a", i32 1}`, or a specialized node such as `!DILocation(line: 3, scope: !8)`.
+
+    Get one from `Instruction.attachment` or from the module's `metadata`. It is parsed when first looked into.
+    Each numbered node has one object, so `is` compares them.
+    """
+
+    __slots__ = ("_fields", "_operands", "_table", "_text")
+    _operands: tuple[MDOperand, ...] | None
+    _fields: Mapping[str, MDOperand] | None
+
+    def __init__(self, table: Metadata, text: str) -> None:
+        """For `Metadata`, which a pass asks instead."""
+        self._table = table
+        self._text = text
+        self._forget()
+
+    @property
+    def text(self) -> str:
+        """How IR refers to it: `!5`, or the whole node if it was written in place."""
+        return self._text
+
+    @property
+    def metadata(self) -> Metadata:
+        """The metadata of the module that it belongs to."""
+        return self._table
+
+    @property
+    def kind(self) -> str:
+        """The name after its `!`, such as "DILocation"; "" for a tuple."""
+        return kind_of(self._table[self._text])
+
+    @property
+    def is_distinct(self) -> bool:
+        """Whether LLVM keeps it apart from other nodes with the same operands."""
+        return self._table[self._text].startswith("distinct")
+
+    @property
+    def operands(self) -> tuple[MDOperand, ...]:
+        """What a tuple or a `DIExpression` lists; the values of the fields of any other node."""
+        if self._operands is None:
+            self._operands = tuple([self._read(text) for _, text in self._items()])
+        return self._operands
+
+    @property
+    def fields(self) -> Mapping[str, MDOperand]:
+        """The fields that a specialized node states, by LLVM's names. One that has its default value is left out."""
+        if self._fields is None:
+            self._fields = MappingProxyType({name: self._read(text) for name, text in self._items() if name})
+        return self._fields
+
+    def field(self, name: str, wanted: type[_T]) -> _T | None:
+        """A field, if it is there and is of the class `wanted`."""
+        value = self.fields.get(name)
+        return value if isinstance(value, wanted) else None
+
+    def as_value(self) -> MetadataValue:
+        """The node as the argument of a call."""
+        return MetadataValue(self._text)
+
+    def replacing(self, **fields: MDOperand) -> MDNode:
+        """A new node like this one but for some fields. None leaves a field out."""
+        return self._table.node(self._table.add(self._with_fields(fields)))
+
+    def set_field(self, name: str, value: MDOperand) -> None:
+        """Change a field, for all that refer to this node. That is for module passes: functions share nodes."""
+        self._table._redefine(self, self._with_fields({name: value}))
+
+    def set_operands(self, operands: Iterable[MDOperand]) -> None:
+        """Change what a tuple lists, for all that refer to it. That is for module passes: functions share nodes."""
+        if self.kind:
+            raise IRError(f"{self!r} is not a tuple: use set_field")
+        self._table._redefine(self, spell_tuple(self._table, operands, self.is_distinct))
+
+    def __repr__(self) -> str:
+        definition = self._table[self._text]
+        return f"<{definition}>" if definition == self._text else f"<{self._text} = {definition}>"
+
+    def _forget(self) -> None:
+        self._operands = self._fields = None
+
+    def _items(self) -> list[tuple[str | None, str]]:
+        """Each operand's label, if it has one, and its text."""
+        matches = map(_LABELLED.fullmatch, self._table.operands(self._text))
+        return [(found[1], found[2]) for found in matches if found]
+
+    def _with_fields(self, changed: Mapping[str, MDOperand]) -> str:
+        kind, items = self.kind, self._items()
+        if not kind or not all(name for name, _ in items):
+            raise IRError(f"{self!r} has no named fields")
+        fields = dict(items) | {name: spell_field(self._table, kind, name, value) for name, value in changed.items()}
+        listed = [f"{name}: {text}" for name, text in fields.items() if changed.get(name or "", text) is not None]
+        return f"{'distinct ' * self.is_distinct}!{kind}({', '.join(listed)})"
+
+    def _read(self, text: str) -> MDOperand:
+        if text[0] == "!":
+            rest = text[1:].lstrip()
+            return _unquoted(rest) if rest[0] == '"' else self._table.node(text)
+        if text[0] == '"':
+            return _unquoted(text)
+        if _NUMBER.fullmatch(text):
+            return int(text)
+        if found := _INTEGER_CONSTANT.fullmatch(text):
+            return ConstantInt(IntType(int(found[1])), int(found[2]))
+        if text in ("null", "true", "false"):
+            return None if text == "null" else text == "true"
+        if _KEYWORDS.fullmatch(text):
+            return MDKeyword(text)
+        if text[0] == "{" and self.kind == "GenericDINode":
+            return self._table.node("!" + text).operands
+        return self._table._constant(text)
+
+
+def kind_of(definition: str) -> str:
+    found = _KIND.match(definition)
+    return found[1] if found else ""
+
+
+def spell_tuple(table: Metadata, operands: Iterable[MDOperand], distinct: bool) -> str:
+    return f"{'distinct ' * distinct}!{{{', '.join([spell_operand(table, each) for each in operands])}}}"
+
+
+def spell_operand(table: Metadata, operand: MDOperand) -> str:
+    """An operand of a tuple."""
+    if isinstance(operand, MDNode):
+        if operand.metadata is not table:
+            raise IRError(f"{operand!r} belongs to another module")
+        return operand.text
+    if isinstance(operand, Constant):
+        return table._spell_constant(operand)
+    if isinstance(operand, str) and not isinstance(operand, MDKeyword):
+        return "!" + quote(operand)
+    if operand is None:
+        return "null"
+    hint = ": give an integer a type, as in ConstantInt(I32, 1)" if isinstance(operand, int) else ""
+    raise IRError(f"a metadata tuple holds nodes, constants, strings and None, not {operand!r}{hint}")
+
+
+def spell_field(table: Metadata, kind: str, name: str, value: MDOperand) -> str:
+    """The value of a field of a specialized node."""
+    if isinstance(value, int):
+        return str(value).lower()
+    if isinstance(value, tuple):
+        return spell_tuple(table, value, distinct=False)[1:]
+    takes_any_metadata = name == "extraData" or (kind, name) == ("DITemplateValueParameter", "value")
+    if isinstance(value, str) and not takes_any_metadata:
+        return value if isinstance(value, MDKeyword) else quote(value)
+    return spell_operand(table, value)
+
+
+def _unquoted(text: str) -> str:
+    return unquote_bytes(text).decode("utf-8", "surrogateescape")
