@@ -32,26 +32,6 @@ def cached_tables(grammar_path: str, layout: bytes, compile: Callable[[str], Seq
     return tables
 
 
-def lalr_tables(
-    parser: Any, start: str
-) -> tuple[list[dict[str, int]], list[tuple[str, int]], dict[str, tuple[int, int]]]:
-    """The automaton of a lark parser, as plain data.
-
-    First, for each state and by symbol, the next state or the complement of a rule's index. Then each rule's name and
-    length. Last, for each start symbol, the first state and the last.
-    """
-    from lark.parsers.lalr_analysis import Shift
-
-    table = parser.parse_interactive("", start=start).parser_state.parse_conf.parse_table
-    numbers = {rule: number for number, rule in enumerate(parser.rules)}
-    actions = [
-        {str(symbol): to if action is Shift else ~numbers[to] for symbol, (action, to) in row.items()}
-        for _, row in sorted(table.states.items())
-    ]
-    rules = [(str(rule.origin.name), len(rule.expansion)) for rule in parser.rules]
-    return actions, rules, {name: (first, table.end_states[name]) for name, first in table.start_states.items()}
-
-
 def _cache_folder() -> str:
     if chosen := os.environ.get("PASSMGR_CACHE_DIR"):
         return chosen

@@ -1,5 +1,6 @@
 """Bad input gets an error that points at the mistake. In each case here, `‸` marks the place."""
 
+import itertools
 import random
 import re
 from pathlib import Path
@@ -10,6 +11,7 @@ import passmgr
 from passmgr import ParseError
 from passmgr.formats.limits import MAX_NESTING
 from passmgr.formats.llvm import reader
+from passmgr.testing import assert_llvm_accepts
 
 MANY_NODES = "".join(f"!{number} = !{{!0}}\n" for number in range(20))
 
@@ -94,6 +96,122 @@ def test_a_mistake_is_located(rewritten, marked, message):
     with pytest.raises(ParseError, match=re.escape(message)) as caught:
         rewritten(marked.replace("‸", ""))
     assert str(caught.value).startswith(f"in.ll:{len(before)}:{len(before[-1]) + 1}: error: ")
+
+
+def in_function(name, lines):
+    return f"define void @{name}(i32 %x) {{\n{lines}\nret void\n}}\n"
+
+
+# One mistake for each phase of the reader. The names that they mention are defined after them all.
+MISTAKES = [
+    "@N = global i8 0, align ‸3\n",
+    "@N = global ptr ‸@nowhere\n",
+    "@N = global %Late { ptr @late, ‸i16 1 }\n",
+    "@N = ‸glob i8 0\n",
+    "‸stray\n",
+    "%N = type { ‸%Nowhere }\n",
+    "!N = !{!7, ‸!99}\n",
+    "declare void @N(i8 %a, i8 ‸%a)\n",
+    in_function("N", "call void @late()\n%y = add i64 ‸%x, 1"),
+    in_function("N", "%y = load i8*, i8** @late, !a !7\n%z = ‸ad i32 1, 1"),
+]
+LATE = "%Late = type { ptr, i8 }\ndeclare void @late()\n!7 = !{}\n"
+IN_ONE_BODY = [
+    "%N = add i32 %later, ‸%nowhere",
+    "%N = add i64 ‸%x, 1",
+    "%N = ‸fadd i32 %later, 1",
+    "%N = ‸ad i32 %x, 1",
+    "call void ‸@nowhere()",
+]
+
+
+def assert_first_is_reported(rewritten, mistakes, whole):
+    for first, second in itertools.product(mistakes, repeat=2):
+        marked = whole(re.sub(r"N\b", "a", first), re.sub(r"N\b", "b", second))
+        before = marked.partition("‸")[0].split("\n")
+        with pytest.raises(ParseError) as caught:
+            rewritten(marked.replace("‸", ""))
+        assert (caught.value.line, caught.value.column) == (len(before), len(before[-1]) + 1), marked
+
+
+def test_the_first_mistake_of_a_module_is_reported(rewritten):
+    assert_first_is_reported(rewritten, MISTAKES, lambda first, second: first + second + LATE)
+
+
+def test_the_first_mistake_of_a_body_is_reported(rewritten):
+    def whole(first, second):
+        return in_function("f", f"{first}\n{second}\n%later = add i32 1, 1")
+
+    assert_first_is_reported(rewritten, IN_ONE_BODY, whole)
+
+
+@pytest.mark.parametrize(
+    "broken",
+    ["%T = type { i8, i8 ‸oops }\n@g = global i8 0", "%T = type { i8 }\n@g = addrspace(0) ‸glob i8 0"],
+)
+def test_what_uses_a_broken_definition_is_not_blamed(rewritten, broken):
+    text = in_function("f", "%y = getelementptr %T, ptr @g, i32 0, i32 0") + broken
+    with pytest.raises(ParseError) as caught:
+        rewritten(text.replace("‸", ""))
+    assert caught.value.line == text.partition("‸")[0].count("\n") + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "age"),
+    [
+        (in_function("f", "%y = load i32* null"), "old"),
+        (in_function("f", "%y = load volatile %T** %p, align 8"), "old"),
+        (in_function("f", "%y = getelementptr inbounds [2 x i8]* null, i32 0"), "old"),
+        (in_function("f", "%y = volatile load i32* null"), "old"),
+        ("@g = global i8* getelementptr inbounds ([2 x i8]* null, i32 0, i32 0)", "old"),
+        ('!0 = metadata !{metadata !"a"}', "old"),
+        ("declare void @f(i8* byval %p)", "old"),
+        ("@g = global i8 0\n@a = alias i8* @g", "old"),
+        ('@g = oddity i8 0\n!0 = !{!"Debian clang version 9.0.1"}', "old"),
+        ("@g = global b8 0", "new"),
+        ("@g = global float +inf", "new"),
+        ("attributes #0 = { nounwind denormal_fpenv(ieee) }", "new"),
+        ("attributes #0 = { nounwind unheard_of }", "new"),
+        (in_function("f", "%y = oddity i8 0") + '!0 = !{!"clang version 31.0.0git"}', "new"),
+        (in_function("f", "%y = load i32, i32* null, oddity"), None),
+        (in_function("f", "%b8 = lod i32, ptr null") + '!0 = !{!"clang version 22.1.0"}', None),
+        ('@g = global ptr @h\n!0 = !{!"clang version 9.0.1"}', None),
+    ],
+)
+def test_text_from_another_version_is_told_so(rewritten, text, age):
+    with pytest.raises(ParseError) as caught:
+        rewritten(text)
+    assert re.findall("too (old|new)", caught.value.message) == ([age] if age else [])
+
+
+@pytest.mark.parametrize(
+    "one",
+    [
+        "trunc (i64 4294967297 to i32)",
+        "add nuw (i32 -1, i32 2)",
+        "sub (i32 1, i32 ptrtoint (ptr null to i32))",
+        "xor (i32 1, i32 bitcast (float 0.0 to i32))",
+        "sub (i32 bitcast (float 1.0 to i32), i32 1065353215)",
+        "extractelement (<2 x i32> <i32 0, i32 1>, i32 1)",
+        "extractelement (<2 x i32> splat (i32 1), i32 0)",
+    ],
+)
+def test_an_expression_of_numbers_may_stand_for_a_number(one):
+    lines = f"%y = getelementptr {{ i8, i8 }}, ptr null, i32 0, i32 {one}\n"
+    text = in_function("f", lines + f"switch i32 %x, label %a [ i32 {one}, label %a ]\na:")
+    assert_llvm_accepts(text)
+    instructions = passmgr.parse(text).function("f").entry.instructions
+    assert [each.operands[-1].value for each in instructions] == [1, 1]
+
+
+def test_a_value_wrapped_in_metadata_need_not_dominate():
+    lines = "call void @llvm.note(metadata i32 %y, i32 OPERAND)\n%y = add i32 %x, 1"
+    text = "declare void @llvm.note(metadata, i32)\n" + in_function("f", lines)
+    module = passmgr.parse(text.replace("OPERAND", "%x"))
+    passmgr.PassManager("default").run(module)
+    assert_llvm_accepts(module)
+    with pytest.raises(passmgr.VerifyError, match="does not dominate"):
+        passmgr.ir.verify(passmgr.parse(text.replace("OPERAND", "%y")))
 
 
 @pytest.mark.parametrize(

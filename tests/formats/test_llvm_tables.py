@@ -23,7 +23,7 @@ def compilations(real_tables, monkeypatch, tmp_path):
 
 
 def test_the_grammar_is_compiled_once(compilations):
-    assert tables.load_tables().actions == tables.load_tables().actions
+    assert tables.load_tables().automaton.actions == tables.load_tables().automaton.actions
     assert len(compilations) == 1
 
 
@@ -32,7 +32,7 @@ def test_a_damaged_cache_is_replaced(compilations, tmp_path, damage):
     good = tables.load_tables()
     (file,) = (tmp_path / "cache").iterdir()
     file.write_bytes(damage(file.read_bytes()))
-    assert tables.load_tables().actions == tables.load_tables().actions == good.actions
+    assert tables.load_tables().automaton.actions == tables.load_tables().automaton.actions == good.automaton.actions
     assert len(compilations) == 2
 
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from passmgr.formats.ami.program import Operand, Statement, decimal, wrap
-from passmgr.formats.table_cache import cached_tables, lalr_tables
+from passmgr.formats.lalr import END, Automaton, Unexpected, compile_automaton
+from passmgr.formats.table_cache import cached_tables
 
 HEX_IN_NAME = re.compile(r"\b0x[0-9a-fA-F]{1,1000}")
 """A-Mini turns hex into decimal throughout an instruction, so `%0x10` is `%16`."""
 
-_LAYOUT = b"1"
+_LAYOUT = b"2"
 _GRAMMAR = os.path.join(os.path.dirname(__file__), "ami.lark")
-_END = "END"
 _MIRRORED = {">": "<", ">=": "<="}
 _DESCRIPTIONS = {
     "LABEL": "a @label",
@@ -24,7 +24,7 @@ _DESCRIPTIONS = {
     "LITERAL": "a number",
     "OPERATOR": "an operator",
     "TILDE": "'~'",
-    _END: "the end of the line",
+    END: "the end of the line",
 }
 
 
@@ -38,31 +38,42 @@ class Fault(Exception):
 
 def parse_line(code: str) -> tuple[str | None, Statement | None]:
     """The label that a line defines and its instruction. `code` has no comment and no space at its end."""
-    grammar = _grammar()
-    actions, rules, scanners = grammar.actions, grammar.rules, grammar.scanners
-    states = [grammar.first]
+    scanners = _grammar().scanners
     tokens: list[re.Match[str]] = []
-    form = None
-    position = len(code) - len(code.lstrip())
-    while True:
-        state = states[-1]
-        token = (scanners[state] or grammar.scanner(state)).match(code, position)
-        kind = (token and token.lastgroup) or ""
-        while (action := actions[states[-1]].get(kind)) is not None and action < 0:
-            rule, length = rules[~action]
-            if length:
-                del states[-length:]
-            states.append(actions[states[-1]][rule])
-            if rule == "line":
-                label = tokens.pop(0)["DEFINITION"][1:-1] if tokens and tokens[0].lastgroup == "DEFINITION" else None
-                return label, None if form is None else _statement(form, tokens)
-            if rule[0] != "_":
-                form = rule
-        if token is None or action is None:
-            raise grammar.complaint(grammar.replay(tokens), code, position)
-        states.append(action)
+    kinds: list[str] = []
+    kind, position = "", len(code) - len(code.lstrip())
+    while position < len(code) and (token := scanners[kind].match(code, position)):
+        kind, position = token.lastgroup or "", token.end()
         tokens.append(token)
-        position = token.end()
+        kinds.append(kind)
+    try:
+        form = _form((*kinds, END if position == len(code) else "?"))
+    except Unexpected as error:
+        place = tokens[error.position].start() if error.position < len(tokens) else position
+        raise _complaint(error.possible, code, place) from None
+    label = tokens.pop(0)["DEFINITION"][1:-1] if kinds[:1] == ["DEFINITION"] else None
+    return label, None if form is None else _statement(form, tokens)
+
+
+@lru_cache(maxsize=256)
+def _form(kinds: tuple[str, ...]) -> str | None:
+    """The rule of the instruction that these terminals spell, or None if there is none."""
+    parts = _grammar().automaton.parse("line", kinds).children
+    return parts[-1].rule if parts and parts[-1].rule != "DEFINITION" else None
+
+
+def _complaint(possible: set[str], code: str, position: int) -> Fault:
+    rest = code[position:].lstrip(" \t")
+    spellings = _grammar().automaton.silent
+    wanted = [_DESCRIPTIONS.get(name) or f"'{spellings[name]}'" for name in _in_order(possible - {"DEFINITION"})]
+    if "EXIT" in possible:
+        wanted = ["an instruction", *(["'@label:'"] if "DEFINITION" in possible else [])]
+    found = repr(rest.split(" ")[0][:20]) if rest else _DESCRIPTIONS[END]
+    return Fault(f"expected {' or '.join(wanted)}, found {found}", len(code) - len(rest))
+
+
+def _in_order(terminals: set[str]) -> list[str]:
+    return sorted(terminals, key=lambda name: (name == END, name != "LITERAL", name))
 
 
 def _statement(form: str, tokens: list[re.Match[str]]) -> Statement:
@@ -103,56 +114,22 @@ def _literal(text: str) -> int:
 
 class _Grammar:
     def __init__(self) -> None:
-        actions, rules, starts, terminals = cached_tables(_GRAMMAR, _LAYOUT, _compile)
-        self.actions: list[dict[str, int]] = actions
-        self.rules: list[tuple[str, int]] = rules
-        self.first: int = starts["line"][0]
-        self.terminals: list[tuple[str, str, str]] = terminals  # Name, pattern and spelling, in the order of trial.
-        self.scanners: list[re.Pattern[str] | None] = [None] * len(actions)
-
-    def scanner(self, state: int) -> re.Pattern[str]:
-        choices = [f"(?P<{name}>{pattern})" for name, pattern, _ in self.terminals if name in self.actions[state]]
-        made = self.scanners[state] = re.compile(rf"[ \t]*+(?:{'|'.join(choices)})")
-        return made
-
-    def replay(self, tokens: list[re.Match[str]]) -> list[int]:
-        """The stack of states just after the last of these tokens."""
-        states = [self.first]
-        for token in tokens:
-            self._feed(states, token.lastgroup or "")
-        return states
-
-    def complaint(self, states: list[int], code: str, position: int) -> Fault:
-        rest = code[position:].lstrip(" \t")
-        # A row of an LALR table serves many contexts, and so lists more than can come next here.
-        possible = {name: spelling for name, _, spelling in self.terminals if self._feed(states.copy(), name)}
-        wanted = [_DESCRIPTIONS.get(name, f"'{spelling}'") for name, spelling in possible.items()]
-        if "EXIT" in possible:
-            wanted = ["an instruction", *(["'@label:'"] if "DEFINITION" in possible else [])]
-        found = repr(rest.split(" ")[0][:20]) if rest else _DESCRIPTIONS[_END]
-        return Fault(f"expected {' or '.join(wanted)}, found {found}", len(code) - len(rest))
-
-    def _feed(self, states: list[int], kind: str) -> bool:
-        while (action := self.actions[states[-1]].get(kind)) is not None and action < 0:
-            rule, length = self.rules[~action]
-            if rule == "line":
-                return True
-            del states[len(states) - length :]
-            states.append(self.actions[states[-1]][rule])
-        if action is not None:
-            states.append(action)
-        return action is not None
+        automaton, patterns = cached_tables(_GRAMMAR, _LAYOUT, _compile)
+        self.automaton = Automaton(*automaton)
+        self.scanners = {before: re.compile(pattern) for before, pattern in patterns.items()}
 
 
 _grammar = cache(_Grammar)
 
 
 def _compile(grammar: str) -> list[Any]:
-    from lark import Lark
-
-    parser: Any = Lark(grammar, parser="lalr", lexer="contextual", start="line", maybe_placeholders=False)
-    actions, rules, starts = lalr_tables(parser, "line")
-    actions = [{_END if symbol == "$END" else symbol: to for symbol, to in row.items()} for row in actions]
-    ordered = sorted(parser.terminals, key=lambda terminal: (-terminal.priority, terminal.name))
-    terminals = [(str(each.name), each.pattern.to_regexp(), each.pattern.value) for each in ordered]
-    return [actions, rules, starts, [*terminals, (_END, r"\Z", "")]]
+    """The automaton; and for each terminal, and "" for the start of a line, a pattern of the tokens that can follow."""
+    automaton, terminals = compile_automaton(grammar, ["line"])
+    terminals.sort(key=lambda terminal: (-terminal.priority, -terminal.pattern.max_width, terminal.name))
+    following = {str(each.name): automaton.followers(each.name) for each in terminals}
+    following[""] = set(automaton.actions[automaton.starts["line"][0]])
+    patterns = {}
+    for before, names in following.items():
+        choices = [f"(?P<{each.name}>{each.pattern.to_regexp()})" for each in terminals if each.name in names]
+        patterns[before] = rf"[ \t]*+(?:{'|'.join(choices) or '(?!)'})"
+    return [automaton, patterns]

@@ -11,10 +11,12 @@ from typing import NamedTuple, cast
 from passmgr.errors import IRError, ParseError
 from passmgr.formats.llvm.assembly import Assembler
 from passmgr.formats.llvm.constants import Constants
+from passmgr.formats.llvm.first_error import first_in_body
 from passmgr.formats.llvm.shapes import Shapes
 from passmgr.formats.llvm.statements import Statements
 from passmgr.formats.llvm.syntax import Fault, token_offset, tokenize
 from passmgr.formats.llvm.terms import Context
+from passmgr.formats.llvm.versions import version_note
 from passmgr.ir.block import Block
 from passmgr.ir.constants import Constant
 from passmgr.ir.function import Function
@@ -28,7 +30,7 @@ class Source(NamedTuple):
     text: str
 
     def error(self, message: str, offset: int) -> ParseError:
-        return ParseError.at(message, self.path, self.text, offset)
+        return ParseError.at(message + version_note(message, self.text, offset), self.path, self.text, offset)
 
 
 class Body:
@@ -67,12 +69,13 @@ class Body:
             argument._users = {}
         text, context = self.text, self.shapes.context
         words = tokenize(text)
+        statements = Statements(context, words, self.shapes.integers)
         try:
-            statements = Statements(context, words, self.shapes.integers)
             templates = [statements.statement(node) for node in context.parser.parse(words, "body").children]
             assembler = Assembler(context, function, words)
             assembler.run(templates, len(words) - 1)
-        except Fault as fault:
+        except Fault as met:
+            fault = first_in_body(met, statements, Assembler(context, function, words))
             if not words[fault.token]:
                 raise self.source.error(fault.message.replace("the end of the input", "'}'"), self.end) from None
             raise self.source.error(fault.message, self.start + token_offset(text, fault.token)) from None

@@ -8,6 +8,7 @@ from passmgr.errors import IRError
 from passmgr.formats.llvm.syntax import Fault, Node
 from passmgr.formats.llvm.terms import Terms, canonical
 from passmgr.ir.constants import (
+    CAST_OPCODES,
     FALSE,
     TRUE,
     BlockAddress,
@@ -26,6 +27,7 @@ from passmgr.ir.constants import (
 )
 from passmgr.ir.function import Function
 from passmgr.ir.globals import Global
+from passmgr.ir.operations import INT_PREDICATES
 from passmgr.ir.spelling import unquote_bytes
 from passmgr.ir.types import (
     FLOAT,
@@ -38,13 +40,17 @@ from passmgr.ir.types import (
     IntType,
     PointerType,
     StructType,
+    TargetType,
     Type,
     VectorType,
     shaped_like,
 )
+from passmgr.ir.verifier.operands import can_cast
 
 MAX_DIGITS = 4000  # Python's own limit on reading a decimal integer is a little higher.
 _HEX_FLOATS = {"H": ("half", 4), "R": ("bfloat", 4), "K": ("x86_fp80", 20), "L": ("fp128", 32), "M": ("ppc_fp128", 32)}
+_NUMBERS = (ConstantInt, ConstantFloat, Null, Poison, Undef, ZeroInitializer)
+_INTEGER_OPCODES = ("add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor")
 _OPERAND_COUNTS = {
     "splat": (1,),
     "fneg": (1,),
@@ -147,14 +153,17 @@ class Constants(Terms):
         parts, opcode = node.children, self.words[node.start]
         operands = [self.typed_constant(part) for part in parts if part.rule == "typed"]
         if node.rule == "cast_expression":
-            return ConstantExpr(self.value_type(parts[-1]), opcode, operands)
+            target = self.value_type(parts[-1])
+            if not can_cast(opcode, operands[0].type, target):
+                raise Fault(f"'{opcode}' cannot turn {operands[0].type} into {target}", node.start)
+            return _folded(ConstantExpr(target, opcode, operands))
         listed = next(part for part in parts if part.rule == "expression_flags")
         flags = self.text(listed).replace(", ", ",").split()
         flags = [flag.replace(",", ", ") for flag in flags]
         if node.rule == "gep_expression":
             source = self.type(parts[1])
             result = self.gep_type(source, [operand.type for operand in operands], parts[2:])
-            return ConstantExpr(result, opcode, operands, flags, source)
+            return _folded(ConstantExpr(result, opcode, operands, flags, source))
         if len(operands) not in _OPERAND_COUNTS.get(opcode, (2,)):
             raise Fault(f"a constant '{opcode}' cannot have {len(operands)} operands", node.start)
         first = operands[0].type
@@ -177,7 +186,7 @@ class Constants(Terms):
                 result = first
                 if operands[1].type is not first:
                     raise Fault(f"the operands of '{opcode}' must have one type", parts[-1].start)
-        return ConstantExpr(result, opcode, operands, flags)
+        return _folded(ConstantExpr(result, opcode, operands, flags))
 
     def gep_type(self, source: Type, types: Sequence[Type], operands: Sequence[Node]) -> Type:
         """The result of a `getelementptr`, whose operands have `types`."""
@@ -227,6 +236,46 @@ class Constants(Terms):
                 raise Fault(f"this element has type {given}, but {wanted} is expected here", part.start)
             elements.append(self.constant(given, part.children[1]))
         return ConstantAggregate(type, elements)
+
+
+def _folded(expression: ConstantExpr) -> Constant:
+    """LLVM folds an expression of plain numbers as it reads it, so one may stand wherever a number must."""
+    opcode, operands, type = expression.opcode, expression.operands, expression.type
+    first = operands[0]
+    if opcode == "bitcast" and first.type is type and isinstance(first, Null | Poison | ConstantInt):
+        return first
+    if opcode == "splat" or not all(map(_is_plain, operands)):
+        return expression
+    from passmgr.ir import folding
+    from passmgr.ir.folding import aggregates
+
+    found = None
+    if opcode in CAST_OPCODES:
+        is_zero = first is zero(first.type) and opcode != "addrspacecast" and not isinstance(type, TargetType)
+        found = zero(type) if is_zero else folding.simplify_cast(opcode, first, type)
+    elif opcode == "getelementptr":
+        found = first if first.type is type and all(each is zero(each.type) for each in operands) else None
+    elif opcode in _INTEGER_OPCODES and isinstance(type.scalar, IntType):
+        found = folding.simplify_binary(opcode, *operands)
+    elif opcode == "icmp" and first.type is operands[1].type and "".join(expression.flags) in INT_PREDICATES:
+        found = folding.simplify_icmp(expression.flags[-1], first, operands[1])
+    elif opcode == "select" and first in (TRUE, FALSE):
+        found = operands[1 if first is TRUE else 2]
+    elif isinstance(first.type, VectorType) and isinstance(operands[-1].type.scalar, IntType):
+        if opcode == "extractelement":
+            found = aggregates.simplify_extract_element(*operands)
+        elif opcode == "insertelement" and operands[1].type is type.scalar:
+            found = aggregates.simplify_insert_element(*operands)
+        elif opcode == "shufflevector" and operands[1].type is first.type and isinstance(type, VectorType):
+            found = aggregates.simplify_shuffle(type, *operands)
+    return found if isinstance(found, Constant) and found.type is type else expression
+
+
+def _is_plain(constant: Constant) -> bool:
+    """Whether it is a number, or a vector of them."""
+    if isinstance(constant, ConstantAggregate) or (isinstance(constant, ConstantExpr) and constant.opcode == "splat"):
+        return all(isinstance(part, _NUMBERS) for part in constant.parts)
+    return isinstance(constant, _NUMBERS)
 
 
 def _simple_constant(word: str, type: Type, token: int) -> Constant:

@@ -13,6 +13,7 @@ from passmgr.errors import IRError, ParseError
 from passmgr.formats.limits import MAX_INPUT_BYTES
 from passmgr.formats.llvm.bodies import Body, Source, collector_paused, shapes_of
 from passmgr.formats.llvm.constants import Constants
+from passmgr.formats.llvm.first_error import first_in_module
 from passmgr.formats.llvm.outline import NAME, Entity, Outliner
 from passmgr.formats.llvm.symbols import Symbols
 from passmgr.formats.llvm.syntax import BLANK, Fault, Node
@@ -53,7 +54,8 @@ def read_module(data: bytes, path: str) -> Module:
         with collector_paused():
             return _Reader(Source(path, text)).run()
     except ParseError as error:
-        raise _explained(error, data) from None
+        first = first_in_module(error, text, lambda part: _Reader(Source(path, part)).run())
+        raise _explained(first, data) from None
 
 
 def body_source(function: Function, text: str) -> Body:

@@ -11,11 +11,12 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 
+from passmgr.formats.lalr import END, Unexpected
+from passmgr.formats.lalr import Node as Node
 from passmgr.formats.limits import MAX_NESTING
 from passmgr.formats.llvm.tables import load_tables
 
 BLANK = r"\s*+(?:(?:;[^\n]*+|/\*(?s:.*?)\*/)\s*+)*+"
-_END = "$END"
 _SHARED_TOKENS = 200  # A longer text is unlikely to be seen again.
 _DEPTH_CHANGE = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 _TIGHT_AFTER, _TIGHT_BEFORE = frozenset("([<!"), frozenset(",()]>")
@@ -43,31 +44,10 @@ _TERMINAL_NAMES = {
 class Fault(Exception):
     """A mistake at a token. Whoever knows where the text came from turns it into a `ParseError`."""
 
-    def __init__(self, message: str, token: int) -> None:
+    def __init__(self, message: str, token: int, nodes: Sequence[Node] = ()) -> None:
         self.message = message
         self.token = token
-
-
-class Node:
-    """A rule or a named terminal, which covers the tokens from `start` up to `end`."""
-
-    __slots__ = ("children", "end", "rule", "start")
-
-    def __init__(self, rule: str, start: int, end: int, children: Sequence[Node] = ()) -> None:
-        self.rule = rule
-        self.start = start
-        self.end = end
-        self.children = children
-
-    def find(self, *rules: str, unless_in: str = "") -> Iterator[Node]:
-        """The outermost nodes of these rules, in the order of the text."""
-        pending = [self]
-        while pending:
-            node = pending.pop()
-            if node.rule in rules:
-                yield node
-            elif node.rule != unless_in:
-                pending += reversed(node.children)
+        self.nodes = nodes  # After a mistake of syntax, what had been parsed before it.
 
 
 class Parser:
@@ -147,7 +127,6 @@ class _Grammar:
         self.scanner = re.compile(rf"{BLANK}([()=]|{patterns}|\.\.\.|/\*(?s:.*)|\S|\Z)", re.ASCII)
         classes = [*tables.word_classes, *tables.tokens]
         self.classify = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in classes), re.ASCII).fullmatch
-        self.silent = frozenset(tables.silent)
 
 
 _grammar = cache(_Grammar)
@@ -160,7 +139,7 @@ class _Kinds(dict[str, str]):
         if word[1:] and word[0] in "%@":
             return "LOCAL" if word[0] == "%" else "GLOBAL"
         found = _grammar().classify(word)
-        kind = (found and found.lastgroup) or ("?" if word else _END)
+        kind = (found and found.lastgroup) or ("?" if word else END)
         if len(word) < 32:
             self[word] = kind
         return kind
@@ -176,49 +155,10 @@ def _check_nesting(words: list[str]) -> None:
 
 
 def _run(start: str, kinds: Iterator[str], words: list[str]) -> Node:
-    grammar = _grammar()
-    actions, rules, silent = grammar.tables.actions, grammar.tables.rules, grammar.silent
-    first_state, last_state = grammar.tables.starts[start]
-    row, accepting = actions[first_state], actions[last_state]
-    nodes: list[Node] = []
-    # For each symbol read and not yet reduced: the actions of the state before it, its first token and its first node.
-    stack: list[tuple[dict[str, int], int, int]] = []
-    for position, kind in enumerate(kinds):
-        try:
-            while (action := row[kind]) < 0:
-                rule, length = rules[~action]
-                if length > 1:
-                    del stack[1 - length :]
-                elif not length:
-                    stack.append((row, position, len(nodes)))
-                row, first, mark = stack[-1]
-                if rule[0] != "_":
-                    nodes[mark:] = (Node(rule, first, position, nodes[mark:]),)
-                row = actions[row[rule]]
-        except KeyError:
-            if row is accepting and kind == _END:
-                break
-            raise Fault(_complaint(_possible(row, stack), words[position]), position) from None
-        stack.append((row, position, len(nodes)))
-        if kind not in silent:
-            nodes.append(Node(kind, position, position + 1))
-        row = actions[action]
-    return nodes[0]
-
-
-def _possible(row: dict[str, int], stack: list[tuple[dict[str, int], int, int]]) -> set[str]:
-    """The terminals that could come next. A row of an LALR table lists more, since it serves many contexts."""
-    actions, rules = _grammar().tables.actions, _grammar().tables.rules
-    possible = set()
-    for terminal in filter(str.isupper, row):
-        rows = [*(entry[0] for entry in stack), row]
-        while (action := rows[-1].get(terminal)) is not None and action < 0:
-            rule, length = rules[~action]
-            del rows[len(rows) - length :]
-            rows.append(actions[rows[-1][rule]])
-        if action is not None:
-            possible.add(terminal)
-    return possible
+    try:
+        return _grammar().tables.automaton.parse(start, kinds)
+    except Unexpected as error:
+        raise Fault(_complaint(error.possible - {END}, words[error.position]), error.position, error.nodes) from None
 
 
 def _complaint(terminals: set[str], word: str) -> str:
@@ -228,10 +168,13 @@ def _complaint(terminals: set[str], word: str) -> str:
         return "this comment is never closed"
     found = repr(word if len(word) <= 40 else word[:40] + "...") if word else "the end of the input"
     if len(terminals) <= 4:
-        spellings = {name: f"'{text}'" for text, name in _grammar().tables.literals.items()}
-        named = [_TERMINAL_NAMES.get(name) or (name in _grammar().silent and spellings[name]) for name in terminals]
+        spellings = _grammar().tables.automaton.silent
+        named = [_TERMINAL_NAMES.get(name) or (name in spellings and f"'{spellings[name]}'") for name in terminals]
         if named and all(named):
             return f"expected {' or '.join(sorted(map(str, named)))}, found {found}"
+    is_unknown = word not in _grammar().tables.literals and _Kinds()[word] == "WORD"
+    if is_unknown and "ATTRIBUTE" in terminals and not {"DEFINE", "UNREACHABLE"} & terminals:
+        return f"unexpected word {found}"
     for terminal, wanted in _EXPECTATIONS.items():
         if terminal in terminals:
             return f"expected {wanted}, found {found}"

@@ -85,6 +85,8 @@ class Terms:
 
     def count(self, node: Node, bits: int = 64) -> int:
         word = self.words[node.start]
+        if word.startswith("u0x") and len(word) <= 20:
+            word = str(int(word[3:], 16))
         if not word.isdigit() or len(word) > 20 or int(word) >> bits:
             raise Fault(f"expected a number from 0 to {(1 << bits) - 1}", node.start)
         return int(word)

@@ -107,13 +107,13 @@ def _compare(it: Compare) -> str | None:
 
 
 def _cast(it: Cast) -> str | None:
-    if not _can_cast(it.opcode, it.operands[0].type, it.type):
+    if not can_cast(it.opcode, it.operands[0].type, it.type):
         return f"'{it.opcode}' cannot turn {it.operands[0].type} into {it.type}"
     return _flags(it) if it.details.flags else None
 
 
 @lru_cache(maxsize=256)
-def _can_cast(opcode: str, source: Type, target: Type) -> bool:
+def can_cast(opcode: str, source: Type, target: Type) -> bool:
     old, new = source.scalar, target.scalar
     old_bits, new_bits = (each.bits if isinstance(each, IntType | FloatType) else 0 for each in (old, new))
     if opcode == "bitcast":

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from passmgr.errors import VerifyError
 from passmgr.ir.block import Block
-from passmgr.ir.calls import Invoke
+from passmgr.ir.calls import CallBase, Invoke
 from passmgr.ir.dominance import DominatorTree
 from passmgr.ir.function import Function
 from passmgr.ir.instruction import Instruction
 from passmgr.ir.names import Names
 from passmgr.ir.phi import Phi
+from passmgr.ir.types import METADATA
 from passmgr.ir.values import Argument, Value
 from passmgr.ir.verifier.operands import RULES
 from passmgr.ir.verifier.pads import check_pads
@@ -94,9 +95,16 @@ def _check_phi(phi: Phi, dominators: DominatorTree) -> None:
 
 def _check_operand(user: Instruction, operand: Value, dominators: DominatorTree) -> None:
     _check_ownership(user, operand)
-    if not dominators.is_available(operand, user):
+    if not dominators.is_available(operand, user) and not _is_only_metadata(user, operand):
         where = " (the result of an invoke exists only on its normal edge)" if isinstance(operand, Invoke) else ""
         raise _fault(user, f"the definition of {Names(user.function)[operand]} does not dominate this use{where}")
+
+
+def _is_only_metadata(user: Instruction, operand: Value) -> bool:
+    """A value that is wrapped in `metadata` is only named, not used, so it need not dominate the call."""
+    parameters = user.function_type.parameters if isinstance(user, CallBase) else ()
+    places = [index for index, each in enumerate(user.operands) if each is operand]
+    return all(index < len(parameters) and parameters[index] is METADATA for index in places)
 
 
 def _check_ownership(user: Instruction, operand: Value) -> None:
