@@ -14,7 +14,7 @@ from passmgr.analyses.dominators import Dominators, PostDominators, PostDominato
 from passmgr.analyses.known import is_non_null, known_bits, known_comparison, known_range, range_of_operation
 from passmgr.analyses.loops import Loop, LoopForest, Loops
 from passmgr.analyses.ranges import IntRange
-from passmgr.ir.folding.defined import is_well_defined
+from passmgr.ir.semantics import is_well_defined
 
 __all__ = [
     "Dominators",

@@ -38,8 +38,8 @@ from passmgr.ir import (
     ZExt,
 )
 from passmgr.ir.folding import invert_predicate, swap_predicate
+from passmgr.ir.folding.operands import negated, split_offset
 from passmgr.ir.folding.predicates import ANY_OUTCOME, FLOAT_OUTCOMES, OUTCOMES, SAME_SIGN, compare_integers, settle
-from passmgr.ir.folding.shapes import negated, split_offset
 
 _MAX_FACTS = 32
 _MAX_EXCLUDED_CASES = 16

@@ -14,7 +14,6 @@ from passmgr.ir.attributes import (
     READ_WRITE,
     WRITE,
     Access,
-    Attributes,
     MemoryEffects,
 )
 from passmgr.ir.constants import FALSE, TRUE, InlineAsm
@@ -107,32 +106,32 @@ class CallBase(Instruction):
         return self.intrinsic in _MEMORY_INTRINSICS and self.operands[len(self.arguments) - 1] is not FALSE
 
     def has_attribute(self, name: str) -> bool:
-        """Whether the call or its callee has a function attribute."""
+        """Whether the call or its callee has a function attribute. An intrinsic has its own, however declared."""
         if name in self.details.attributes._values:
             return True
         callee = self.operands[-1]
         if not isinstance(callee, Callee):
             return False
-        known = callee._intrinsic
-        return name in callee._header.attributes._values or (known is not None and name in known.attributes._values)
+        return name in (callee._intrinsic or callee._header).attributes._values
 
     def argument_attribute(self, index: int, name: str) -> str | None:
         """An argument's attribute, from the call or else the callee: its value, "" if it has none, or None."""
         found = self.details.argument_attributes[index]._values.get(name)
         callee = self.called_function
         if found is None and callee is not None:
-            declared, known = callee._header.parameter_attributes, callee._intrinsic
+            known = callee._intrinsic
+            declared = callee._header.parameter_attributes if known is None else known.parameters
             if index < len(declared):
                 found = declared[index]._values.get(name)
-            if found is None and known is not None and index < len(known.parameters):
-                found = known.parameters[index]._values.get(name)
         return found
 
     def return_attribute(self, name: str) -> str | None:
         """An attribute of the result, as `argument_attribute` gives one."""
         found = self.details.return_attributes.get(name)
         callee = self.called_function
-        return callee.return_attributes.get(name) if found is None and callee is not None else found
+        if found is not None or callee is None:
+            return found
+        return (callee.return_attributes if callee._intrinsic is None else callee._intrinsic.result).get(name)
 
     @property
     def memory(self) -> MemoryEffects:
@@ -140,11 +139,9 @@ class CallBase(Instruction):
         details, callee = self.details, self.operands[-1]
         if not isinstance(callee, Callee):
             return details.attributes.memory
-        effects = callee._header.attributes.memory
-        if callee._intrinsic is not None:
-            if self.is_volatile:
-                return ANY_EFFECTS
-            effects = effects.meet(callee._intrinsic.attributes.memory)
+        if callee._intrinsic is not None and self.is_volatile:
+            return ANY_EFFECTS
+        effects = (callee._intrinsic or callee._header).attributes.memory
         if details.bundles:
             added = self._bundle_access()
             effects = MemoryEffects(*(access.join(added) for access in effects))
@@ -202,19 +199,6 @@ class Call(CallBase):
         if isinstance(callee, InlineAsm) and callee.has_keyword("sideeffect"):
             return False
         return intrinsic == "stacksave" or not (self.may_unwind or self.may_write)
-
-    @property
-    def is_speculatable(self) -> bool:
-        if not self.has_attribute("speculatable") or self.has_attribute("convergent") or self.details.bundles:
-            return False
-        lists: tuple[Attributes, ...] = (self.details.return_attributes, *self.details.argument_attributes)
-        promises = ("noundef", "dereferenceable", "dereferenceable_or_null")  # To break one is undefined behaviour.
-        if any(each.has(promise) for each in lists for promise in promises):
-            return False
-        # A coroutine can resume on another thread, where a function of no memory answers anew.
-        if not self.is_erased and self.function.attributes.has("presplitcoroutine"):
-            return False
-        return self.is_removable and not self.may_read and self.intrinsic != "threadlocal.address"
 
 
 class Invoke(CallBase, Terminator):

@@ -289,7 +289,9 @@ class Instruction(Local):
     @property
     def is_speculatable(self) -> bool:
         """Whether it can also run where it did not before: no effect, no memory, no undefined behaviour."""
-        return False
+        from passmgr.ir.semantics import can_speculate
+
+        return can_speculate(self)
 
     def __str__(self) -> str:
         from passmgr.ir.printing import format_instruction

@@ -1,69 +1,82 @@
-"""What LLVM knows of its common intrinsics, whatever their declarations say.
+"""The attributes of LLVM's intrinsics.
 
-Hand-written and llvmlite modules declare intrinsics with no attributes. One that is not listed here has just the
-attributes that it was declared with, which is safe.
+As LLVM reads a module it gives each intrinsic its own attributes, whatever the declaration says, and so do we. A
+function in `llvm.` that is in no table may come from a newer LLVM, or be one that LLVM rewrites as it reads. Nothing
+is assumed of it. `scripts/intrinsic_tables.py` writes the tables, and each is read when it is first needed.
 """
 
 from __future__ import annotations
 
-from functools import cache
+import json
+import os
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from passmgr.ir.attributes import Attributes
+from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
+
+_TABLES = os.path.join(os.path.dirname(__file__), "intrinsic_tables")
+# `CallBase.intrinsic` gives these without the suffixes for their types.
+_COMMON = frozenset(
+    """abs smax smin umax umin scmp ucmp bswap bitreverse ctpop ctlz cttz fshl fshr ptrmask
+    sadd.with.overflow uadd.with.overflow ssub.with.overflow usub.with.overflow smul.with.overflow umul.with.overflow
+    sadd.sat uadd.sat ssub.sat usub.sat sshl.sat ushl.sat fptosi.sat fptoui.sat
+    fabs sqrt fma fmuladd copysign floor ceil trunc rint nearbyint round roundeven minnum maxnum minimum maximum
+    sin cos pow powi exp exp2 log log2 log10 is.fpclass vscale objectsize threadlocal.address expect ssa.copy
+    is.constant lifetime.start lifetime.end invariant.start invariant.end
+    memcpy memcpy.inline memmove memset memset.inline stacksave stackrestore""".split()  # noqa: SIM905
+)
 
 
 class Intrinsic(NamedTuple):
-    name: str  # Without `llvm.` and the suffixes for types: "memcpy", "lifetime.start".
-    attributes: Attributes
-    parameters: tuple[Attributes, ...]
+    """What is known of one function in `llvm.`."""
 
-
-_FINISHES = "nounwind willreturn nofree nocallback"
-_NO_CAPTURE = "captures(none)"
-# Names; the attributes of the function; those of its first parameters.
-_FAMILIES: list[tuple[str, str, tuple[str, ...]]] = [
-    (
-        "abs smax smin umax umin scmp ucmp bswap bitreverse ctpop ctlz cttz fshl fshr ptrmask "
-        "sadd.with.overflow uadd.with.overflow ssub.with.overflow usub.with.overflow smul.with.overflow "
-        "umul.with.overflow sadd.sat uadd.sat ssub.sat usub.sat sshl.sat ushl.sat fptosi.sat fptoui.sat "
-        "fabs sqrt fma fmuladd copysign floor ceil trunc rint nearbyint round roundeven minnum maxnum minimum maximum "
-        "sin cos pow powi exp exp2 log log2 log10 is.fpclass vscale objectsize threadlocal.address",
-        f"{_FINISHES} nosync speculatable memory(none)",
-        (),
-    ),
-    ("expect donothing ssa.copy", f"{_FINISHES} nosync memory(none)", ()),
-    ("is.constant", f"{_FINISHES} nosync convergent memory(none)", ()),
-    ("assume experimental.noalias.scope.decl sideeffect", f"{_FINISHES} nosync memory(inaccessiblemem:readwrite)", ()),
-    ("lifetime.start lifetime.end", f"{_FINISHES} nosync memory(argmem:readwrite)", (_NO_CAPTURE,) * 2),
-    ("invariant.start invariant.end", f"{_FINISHES} nosync memory(argmem:readwrite)", ("", _NO_CAPTURE, _NO_CAPTURE)),
-    (
-        "memcpy memcpy.inline memmove",
-        f"{_FINISHES} memory(argmem:readwrite)",
-        (f"{_NO_CAPTURE} writeonly", f"{_NO_CAPTURE} readonly"),
-    ),
-    ("memset memset.inline", f"{_FINISHES} memory(argmem:write)", (f"{_NO_CAPTURE} writeonly",)),
-    ("stacksave stackrestore", f"{_FINISHES} nosync", ()),
-    ("trap", "noreturn nounwind", ()),
-]
-# These begin like a name above, but take other arguments or mean something else.
-_LOOKALIKES = "memcpy.element memmove.element memset.element expect.with.probability"
-
-
-@cache
-def _table() -> dict[str, Intrinsic | None]:
-    table: dict[str, Intrinsic | None] = dict.fromkeys(_LOOKALIKES.split())
-    for names, attributes, parameters in _FAMILIES:
-        known = Attributes(attributes.split()), tuple(Attributes(each.split()) for each in parameters)
-        table.update((name, Intrinsic(name, *known)) for name in names.split())
-    return table
+    name: str  # Without `llvm.`; a common one is also without its suffixes: "memcpy", "masked.load.v4i32.p0".
+    family: str | None  # Without any suffixes: "masked.load". None if it is in no table.
+    attributes: Attributes = NO_ATTRIBUTES
+    result: Attributes = NO_ATTRIBUTES
+    parameters: tuple[Attributes, ...] = ()
 
 
 def find_intrinsic(function_name: str | None) -> Intrinsic | None:
-    """The intrinsic that a function of this name is. An unlisted one keeps its whole name after `llvm.`."""
-    if function_name is None or not function_name.startswith("llvm."):
-        return None
-    name, table = function_name[5:], _table()
-    prefix = name
-    while prefix and prefix not in table:
-        prefix = prefix.rpartition(".")[0]
-    return table.get(prefix) or Intrinsic(name, Attributes(), ())
+    """The intrinsic that a function of this name is, or None if the name is not in `llvm.`."""
+    return _find(function_name[5:]) if function_name is not None and function_name.startswith("llvm.") else None
+
+
+@lru_cache(maxsize=4096)
+def _find(name: str) -> Intrinsic:
+    """The longest name in the table wins: `memcpy.inline.p0.p0.i64` is no `memcpy`."""
+    target = name.partition(".")[0]
+    table = _table(target if target in _targets() else "common")
+    found, prefix = table.get(name), name
+    while found is None and prefix:
+        found, prefix = table.get(f"{prefix}.*"), prefix.rpartition(".")[0]
+    if found is None:
+        return Intrinsic(name, None)
+    return found if found.family in _COMMON else found._replace(name=name)
+
+
+@cache
+def _targets() -> frozenset[str]:
+    return frozenset(file.removesuffix(".json") for file in os.listdir(_TABLES))
+
+
+@cache
+def _table(target: str) -> dict[str, Intrinsic]:
+    with open(os.path.join(_TABLES, f"{target}.json"), encoding="utf-8") as file:
+        groups = json.load(file)
+    table = {}
+    for group in groups:
+        facts = Attributes(group["function"]), Attributes(group["result"]), tuple(map(Attributes, group["parameters"]))
+        for pattern in group["names"].split():
+            family = pattern.removesuffix(".*")
+            table[pattern] = Intrinsic(family, family, *facts)
+    if target == "common":
+        _add_older_forms(table)
+    return table
+
+
+def _add_older_forms(table: dict[str, Intrinsic]) -> None:
+    """Before LLVM 22 a lifetime marker took a size and then its pointer, and there was an `ssa.copy`."""
+    for marker in ("lifetime.start.*", "lifetime.end.*"):
+        table[marker] = table[marker]._replace(parameters=table[marker].parameters * 2)
+    table["ssa.copy.*"] = table["expect.*"]._replace(name="ssa.copy", family="ssa.copy")

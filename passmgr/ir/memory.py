@@ -85,10 +85,6 @@ class GetElementPtr(Instruction):
     def indices(self) -> Sequence[Value]:
         return self.operands[1:]
 
-    @property
-    def is_speculatable(self) -> bool:
-        return True
-
 
 class _Effectful(Instruction):
     __slots__ = ()

@@ -1,6 +1,6 @@
 """One class for each binary operation, comparison and cast."""
 
-from passmgr.ir.operations import BinaryOp, Cast, Compare, _Division
+from passmgr.ir.operations import BinaryOp, Cast, Compare
 
 
 class Add(BinaryOp):
@@ -73,22 +73,22 @@ class FRem(BinaryOp):
     opcode = "frem"
 
 
-class UDiv(_Division):
+class UDiv(BinaryOp):
     __slots__ = ()
     opcode = "udiv"
 
 
-class SDiv(_Division):
+class SDiv(BinaryOp):
     __slots__ = ()
     opcode = "sdiv"
 
 
-class URem(_Division):
+class URem(BinaryOp):
     __slots__ = ()
     opcode = "urem"
 
 
-class SRem(_Division):
+class SRem(BinaryOp):
     __slots__ = ()
     opcode = "srem"
 

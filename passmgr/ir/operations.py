@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import ConstantInt
 from passmgr.ir.instruction import PLAIN, Details, Instruction, flag_set, with_flags
 from passmgr.ir.types import I1, Type, VectorType, element_at, shaped_like
 from passmgr.ir.values import Value
@@ -21,10 +20,6 @@ FLOAT_PREDICATES = frozenset(
 
 class _Pure(Instruction):
     __slots__ = ()
-
-    @property
-    def is_speculatable(self) -> bool:
-        return True
 
 
 class _TwoOperands(_Pure):
@@ -59,17 +54,6 @@ class BinaryOp(_TwoOperands):
     @property
     def is_commutative(self) -> bool:
         return self.opcode in ("add", "mul", "and", "or", "xor", "fadd", "fmul")
-
-
-class _Division(BinaryOp):
-    __slots__ = ()
-
-    @property
-    def is_speculatable(self) -> bool:
-        divisor = self.operands[1]
-        if not isinstance(divisor, ConstantInt):
-            return False
-        return divisor.value != 0 and (self.opcode[0] == "u" or divisor.signed != -1)
 
 
 class Compare(_TwoOperands):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from passmgr.errors import IRError
-from passmgr.ir import TOKEN, Alloca, Block, Br, CallBase, Instruction, MetadataValue, Module, Phi, Value
+from passmgr.ir import Block, Br, CallBase, Instruction, MetadataValue, Module, Phi, Value
+from passmgr.ir.semantics import copy_obstacle
 from passmgr.transforms.ssa_repair import repair_ssa
 
 
@@ -13,16 +14,7 @@ def cloning_obstacle(block: Block) -> str | None:
     """Why a block cannot be cloned, or None if it can."""
     if block.is_pad or block.terminator.opcode not in ("br", "switch", "ret", "unreachable"):
         return "it is a pad" if block.is_pad else f"it ends in {block.terminator.opcode}"
-    for instruction in block.instructions:
-        if isinstance(instruction, CallBase):
-            for attribute in ("convergent", "noduplicate", "returns_twice"):
-                if instruction.has_attribute(attribute):
-                    return f"it holds a {attribute} call"
-            if instruction.type is TOKEN and any(user.block is not block for user in instruction.users):
-                return "it defines a token that another block uses"
-        elif type(instruction) is Alloca and instruction.flags:  # Such a slot may not pass through a phi.
-            return f"it holds a slot marked {min(instruction.flags)}"
-    return None
+    return copy_obstacle([block])
 
 
 def clone_block(block: Block, sources: Iterable[Block], target: Block | None = None, name: str | None = None) -> Block:

@@ -15,12 +15,11 @@ from functools import cache, reduce
 
 from passmgr.analyses import Dominators, Loop, Loops
 from passmgr.ir import Block, Br, Call, Function, Instruction, Value
+from passmgr.ir.semantics import can_speculate, drop_unsafe_promises
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
 
 _MOST_LEVELS = 8
-# To break one of these gives poison at worst. Others, such as `!dereferenceable`, may hold only where they stood.
-_KEPT_METADATA = ("range", "nonnull", "align", "nofpclass", "fpmath", "prof", "unpredictable", "annotation")
 
 
 class Hoist(FunctionPass):
@@ -54,7 +53,7 @@ class Hoist(FunctionPass):
             innermost = loops.innermost(block)
             for instruction in block.instructions if innermost else ():
                 loop, place, operands = innermost, block, list(instruction.operands)
-                for _ in range(_MOST_LEVELS if instruction.is_speculatable else 0):
+                for _ in range(_MOST_LEVELS if can_speculate(instruction) else 0):
                     if loop is None or not can_leave(place, loop, operands):
                         break
                     leaving[instruction] = loop
@@ -64,10 +63,9 @@ class Hoist(FunctionPass):
         preheaders = {loop: _preheader(loop.header, sources) for loop, sources in entries.items()}
         for instruction, loop in leaving.items():
             instruction.insert_before(preheaders[loop].terminator)
-            for kind in instruction.metadata:
-                # LLVM's verifier wants a location on each call that could be inlined.
-                if kind not in _KEPT_METADATA and not (kind == "dbg" and type(instruction) is Call):
-                    instruction.set_metadata(kind, None)
+            drop_unsafe_promises(instruction)
+            if type(instruction) is not Call:  # LLVM's verifier wants a location on each call that could be inlined.
+                instruction.set_metadata("dbg", None)
         self.count("instructions hoisted", len(leaving))
 
 

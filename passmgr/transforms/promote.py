@@ -13,17 +13,12 @@ from collections.abc import Iterable, Sequence
 from passmgr.ir import (
     AddrSpaceCast,
     Alloca,
-    Argument,
     BitCast,
     Block,
     Call,
-    Constant,
-    ConstantAggregate,
-    ConstantExpr,
     ConstantInt,
     DebugRecord,
     DominatorTree,
-    Freeze,
     Function,
     GetElementPtr,
     Instruction,
@@ -34,11 +29,8 @@ from passmgr.ir import (
     Undef,
     Value,
 )
-from passmgr.ir.instruction import POISON_FLAGS
+from passmgr.ir.semantics import can_phi, is_well_defined
 from passmgr.transforms.debug_info import describe_slot
-
-_TOTAL_OPCODES = frozenset({"add", "sub", "mul", "and", "or", "xor", "icmp", "zext", "sext", "trunc", "select", "phi"})
-_POISON_SEARCH = 16
 
 
 def promote_allocas(
@@ -73,7 +65,7 @@ def is_promotable(slot: Alloca) -> bool:
                 return False
         elif not _is_marker(user) and not (_is_same_address(user) and all(map(_is_marker, user._users))):
             return False
-    return "inalloca" not in slot.details.flags
+    return "inalloca" not in slot.details.flags and can_phi(slot.allocated_type)
 
 
 def _is_marker(user: Instruction) -> bool:
@@ -248,7 +240,7 @@ class _Promotion:
             return only or blank or Poison(phi.type)
         if isinstance(only, Instruction) and (only.block is phi.block or not self.dominators.is_available(only, phi)):
             return None
-        return only if isinstance(blank, Poison) or _is_never_poison(only) else None
+        return only if isinstance(blank, Poison) or is_well_defined(only, allow_undef=True) else None
 
 
 def _live_in(exposed: list[Block], defining: dict[Block, Instruction]) -> set[Block]:
@@ -260,25 +252,3 @@ def _live_in(exposed: list[Block], defining: dict[Block, Instruction]) -> set[Bl
                 live.add(source)
                 pending.append(source)
     return live
-
-
-def _is_never_poison(value: Value) -> bool:
-    pending, seen = [value], {value}
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Argument):
-            safe = value.attributes.has("noundef")
-        elif isinstance(value, Constant):
-            safe = not isinstance(value, Poison | ConstantExpr | ConstantAggregate)
-        elif isinstance(value, Call):
-            safe = value.return_attribute("noundef") is not None
-        elif isinstance(value, Instruction) and value.opcode in _TOTAL_OPCODES:
-            fresh = [operand for operand in value.operands[: _POISON_SEARCH + 1] if operand not in seen]
-            seen.update(fresh)
-            pending += fresh
-            safe = max(len(seen), len(value.operands)) <= _POISON_SEARCH and not value.flags & POISON_FLAGS
-        else:
-            safe = isinstance(value, Alloca | Freeze) or (isinstance(value, Load) and "noundef" in value.metadata)
-        if not safe:
-            return False
-    return True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from passmgr.formats.ami import intrinsics  # noqa: F401  LLVM text can call them too, so they are registered at once.
 from passmgr.formats.base import Format
 
 if TYPE_CHECKING:

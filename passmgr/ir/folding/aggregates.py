@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passmgr.ir.calls import Call
 from passmgr.ir.constants import FALSE, Constant, ConstantInt, Poison, Undef
-from passmgr.ir.folding.shapes import aggregate_of, element_of, elements_of, integer_in, width_of
+from passmgr.ir.folding.operands import aggregate_of, element_of, elements_of, integer_in, width_of
 from passmgr.ir.operations import ExtractElement, ExtractValue, InsertElement, InsertValue
 from passmgr.ir.types import I1, Type, VectorType
 from passmgr.ir.values import Value

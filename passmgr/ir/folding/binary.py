@@ -11,8 +11,7 @@ from collections.abc import Callable
 from passmgr.ir.constants import Constant, ConstantInt, Poison, Undef
 from passmgr.ir.folding.floats import simplify_float_binary
 from passmgr.ir.folding.integers import fold_integers
-from passmgr.ir.folding.predicates import ANY_OUTCOME, OUTCOMES, swap_predicate
-from passmgr.ir.folding.shapes import (
+from passmgr.ir.folding.operands import (
     CAUTIOUS,
     NO_FLAGS,
     Licence,
@@ -24,6 +23,7 @@ from passmgr.ir.folding.shapes import (
     split_offset,
     width_of,
 )
+from passmgr.ir.folding.predicates import ANY_OUTCOME, OUTCOMES, swap_predicate
 from passmgr.ir.opcodes import Add, And, AShr, ICmp, LShr, Mul, Or, SDiv, Shl, Sub, UDiv, Xor
 from passmgr.ir.operations import BinaryOp
 from passmgr.ir.types import VectorType

@@ -1,4 +1,4 @@
-"""Folds of intrinsics: LLVM's common ones, and those that ami programs are lowered onto."""
+"""Folds of intrinsics: LLVM's common ones, and those that a format or a plugin registers."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from passmgr.ir.calls import Call
 from passmgr.ir.constants import FALSE, TRUE, Constant, ConstantFloat, ConstantInt, Null, Poison, Undef
 from passmgr.ir.folding.floats import float_constant, number_in
 from passmgr.ir.folding.integers import overflows, unwrapped
-from passmgr.ir.folding.shapes import aggregate_of, integer, integer_in, lane_by_lane, width_of
+from passmgr.ir.folding.operands import aggregate_of, integer, integer_in, lane_by_lane, width_of
 from passmgr.ir.globals import Callee
 from passmgr.ir.instruction import Instruction
+from passmgr.ir.semantics import custom_intrinsic
 from passmgr.ir.types import I1, StructType, Type, VectorType
 from passmgr.ir.values import Value
 
@@ -19,52 +20,21 @@ _OPPOSITE = {"smax": "smin", "smin": "smax", "umax": "umin", "umin": "umax"}
 
 
 def ami_intrinsic(instruction: Instruction) -> str | None:
-    """Which of ami's intrinsics an instruction calls: "div" for `@ami.div`. A mere namesake is none."""
-    return _ami_name(instruction.operands[-1]) if type(instruction) is Call else None
-
-
-def _ami_name(callee: Value) -> str | None:
-    if isinstance(callee, Callee) and callee.name.startswith("ami.") and callee.attributes.has('"ami-intrinsic"'):
-        return callee.name[4:]
-    return None
+    """Which of ami's intrinsics an instruction calls: "div" for `@ami.div`. `custom_intrinsic` says more, of any."""
+    found = custom_intrinsic(instruction)
+    return found.name[4:] if found is not None and found.name.startswith("ami.") else None
 
 
 def simplify_call(call: Call, operands: Sequence[Value]) -> Value | None:
     callee = operands[-1]
     if not isinstance(callee, Callee) or callee.function_type is not call.details.element_type:
         return None
-    if callee._intrinsic is None:
-        name = _ami_name(callee)
-        if name is None or len(operands) != 3 or not operands[0].type is operands[1].type is call.type:
-            return None
-        return _simplify_ami(name, operands[0], operands[1])
     if call.details.bundles or call.details.tail == "musttail":
         return None
-    return _simplify_intrinsic(callee._intrinsic.name, call.type, operands[:-1])
-
-
-def _simplify_ami(name: str, lhs: Value, rhs: Value) -> Value | None:
-    """A division by what may be zero stays, since the error is part of the program's behaviour."""
-    shape = lhs.type
-    if type(rhs) is not ConstantInt:
-        return lhs if name in ("shl", "shr") and integer_in(lhs) == 0 else None
-    known = lhs.signed if type(lhs) is ConstantInt else None
-    if name in ("shl", "shr"):
-        count = rhs.signed if name == "shl" else -rhs.signed
-        if count >= rhs.type.bits:
-            return ConstantInt(shape, 0)
-        if known is None:
-            return None if count else lhs
-        return ConstantInt(shape, known << count if count >= 0 else known >> min(-count, rhs.type.bits))
-    if name not in ("div", "mod") or not rhs.value:
-        return None
-    if known is not None:
-        return ConstantInt(shape, known // rhs.signed if name == "div" else known % rhs.signed)
-    if name == "div":
-        return lhs if rhs.signed == 1 else None
-    if abs(rhs.signed) == 1:
-        return ConstantInt(shape, 0)
-    return lhs if type(lhs) is Call and ami_intrinsic(lhs) == "mod" and lhs.operands[1] is rhs else None
+    if callee._intrinsic is not None:
+        return _simplify_intrinsic(callee._intrinsic.name, call.type, operands[:-1])
+    custom = custom_intrinsic(call) if callee is call.callee else None
+    return None if custom is None or custom.fold is None else custom.fold(*operands[:-1])
 
 
 def _simplify_intrinsic(name: str, shape: Type, arguments: Sequence[Value]) -> Value | None:

@@ -8,9 +8,10 @@ from passmgr.ir.constants import Constant, ConstantExpr, ConstantFloat, Constant
 from passmgr.ir.folding.floats import bits_of_float, float_constant, float_of_bits, number_in
 from passmgr.ir.folding.integers import fits_signed
 from passmgr.ir.folding.loads import read_constant
-from passmgr.ir.folding.shapes import CAUTIOUS, NO_FLAGS, Licence, lane_by_lane, possible_ones, width_of
+from passmgr.ir.folding.operands import CAUTIOUS, NO_FLAGS, Licence, lane_by_lane, possible_ones, width_of
 from passmgr.ir.layout import DataLayout
 from passmgr.ir.operations import Cast
+from passmgr.ir.semantics import has_constants
 from passmgr.ir.types import DOUBLE, PTR, IntType, Type, VectorType
 from passmgr.ir.values import Value
 
@@ -32,7 +33,7 @@ def simplify_conversion(
     if isinstance(value, Cast):
         source = value.operands[0]
         return source if source.type is target and _undoes(opcode, value, layout, licence.flags) else None
-    if not isinstance(value, Constant):
+    if not isinstance(value, Constant) or not has_constants(target):
         return None
     if type(value) is Poison:
         return Poison(target)
@@ -68,7 +69,9 @@ def _undoes(opcode: str, inner: Cast, layout: DataLayout | None, trust: bool) ->
 
 
 def _fits_in_pointer(shape: Type, layout: DataLayout | None) -> bool:
-    return layout is not None and isinstance(shape, IntType) and shape.bits <= layout.index_bits(PTR)
+    if layout is None or not layout.is_integral(PTR):
+        return False
+    return isinstance(shape, IntType) and shape.bits <= layout.index_bits(PTR)
 
 
 def _reinterpret(value: Constant, target: Type, layout: DataLayout | None) -> Constant | None:

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from passmgr.ir.constants import Constant, Poison, Undef
-from passmgr.ir.folding.defined import is_well_defined
-from passmgr.ir.folding.shapes import Licence, integer, integer_in, lane_by_lane, negated, width_of
+from passmgr.ir.folding.operands import Licence, integer, integer_in, lane_by_lane, negated, width_of
 from passmgr.ir.instruction import Instruction
 from passmgr.ir.opcodes import ICmp
 from passmgr.ir.operations import Select
 from passmgr.ir.phi import Phi
+from passmgr.ir.semantics import is_well_defined
 from passmgr.ir.values import Value
 
 

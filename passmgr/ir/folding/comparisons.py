@@ -4,17 +4,7 @@ from __future__ import annotations
 
 from passmgr.ir.calls import Call
 from passmgr.ir.constants import FALSE, TRUE, Constant, ConstantExpr, ConstantInt, Null, Poison, Undef
-from passmgr.ir.folding.pointers import are_equal_pointers, is_object
-from passmgr.ir.folding.predicates import (
-    ANY_OUTCOME,
-    EQUAL,
-    OUTCOMES,
-    compare_integers,
-    settle,
-    swap_predicate,
-    to_signed,
-)
-from passmgr.ir.folding.shapes import (
+from passmgr.ir.folding.operands import (
     CAUTIOUS,
     Licence,
     integer,
@@ -24,6 +14,16 @@ from passmgr.ir.folding.shapes import (
     possible_ones,
     split_offset,
     width_of,
+)
+from passmgr.ir.folding.pointers import are_equal_pointers, is_object
+from passmgr.ir.folding.predicates import (
+    ANY_OUTCOME,
+    EQUAL,
+    OUTCOMES,
+    compare_integers,
+    settle,
+    swap_predicate,
+    to_signed,
 )
 from passmgr.ir.layout import DataLayout
 from passmgr.ir.opcodes import Add, And, LShr, Or, SExt, Sub, UDiv, URem, ZExt

@@ -13,16 +13,16 @@ from passmgr.ir.folding.calls import simplify_call
 from passmgr.ir.folding.casts import simplify_conversion
 from passmgr.ir.folding.choices import simplify_phi, simplify_select
 from passmgr.ir.folding.comparisons import simplify_comparison
-from passmgr.ir.folding.defined import is_well_defined
 from passmgr.ir.folding.floats import simplify_fcmp, simplify_float_binary, simplify_fneg
 from passmgr.ir.folding.loads import fold_load
+from passmgr.ir.folding.operands import NO_FLAGS, Licence
 from passmgr.ir.folding.pointers import simplify_gep
-from passmgr.ir.folding.shapes import NO_FLAGS, Licence
 from passmgr.ir.instruction import NOWHERE, Instruction
 from passmgr.ir.layout import DataLayout
 from passmgr.ir.memory import GetElementPtr, Load
 from passmgr.ir.opcodes import ICmp
 from passmgr.ir.operations import BinaryOp, Cast, Freeze
+from passmgr.ir.semantics import has_constants, is_well_defined
 from passmgr.ir.types import IntType, PointerType
 from passmgr.ir.values import Value
 
@@ -48,7 +48,9 @@ def simplify(
     result = rule(
         instruction, instruction.operands if operands is None else operands, _LICENCES[trust_flags][use_undef]
     )
-    return None if result is instruction else result
+    if result is None or result is instruction:
+        return None
+    return result if has_constants(result.type) or not isinstance(result, Constant) else None
 
 
 def _layout(instruction: Instruction) -> DataLayout | None:

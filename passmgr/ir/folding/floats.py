@@ -11,8 +11,8 @@ import math
 import struct
 
 from passmgr.ir.constants import Constant, ConstantFloat, Poison
+from passmgr.ir.folding.operands import integer, lane_by_lane
 from passmgr.ir.folding.predicates import FLOAT_EQUAL, FLOAT_GREATER, FLOAT_LESS, FLOAT_OUTCOMES, UNORDERED
-from passmgr.ir.folding.shapes import integer, lane_by_lane
 from passmgr.ir.operations import FNeg
 from passmgr.ir.types import DOUBLE, FLOAT, I1, Type, VectorType, shaped_like
 from passmgr.ir.values import Value

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from passmgr.ir.calls import Call
 from passmgr.ir.constants import Constant, ConstantExpr, ConstantInt, Null, Poison, Undef
-from passmgr.ir.folding.shapes import integer_in
+from passmgr.ir.folding.operands import integer_in
 from passmgr.ir.function import Function
 from passmgr.ir.globals import GlobalVariable
 from passmgr.ir.layout import DataLayout

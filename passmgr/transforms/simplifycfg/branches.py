@@ -22,6 +22,7 @@ from passmgr.ir import (
     Value,
     Xor,
 )
+from passmgr.ir.semantics import must_precede_ret
 from passmgr.transforms.dce import erase_dead
 from passmgr.transforms.hints import branch_weights, loop_hints, set_branch_weights
 
@@ -59,7 +60,7 @@ def _drop_unwinding(invoke: Invoke) -> None:
 
 def _stop_after_noreturn(block: Block) -> None:
     last = block.terminator._prev
-    if type(last) is Call and last.has_attribute("noreturn") and last.details.tail != "musttail":
+    if type(last) is Call and last.has_attribute("noreturn") and not must_precede_ret(last):
         operands = block.terminator.operands
         if block.terminator.opcode in ("br", "switch", "ret"):
             block.set_terminator(Unreachable())

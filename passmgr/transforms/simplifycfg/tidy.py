@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from passmgr.ir import Block, Br, CondBr, ConstantInt, Function, Instruction, Phi, Poison, Switch, Undef, Value
+from passmgr.ir.semantics import can_join
 from passmgr.transforms.dce import erase_dead
 from passmgr.transforms.hints import loop_hints
 
@@ -75,7 +76,12 @@ def _fold_terminator(block: Block) -> bool:
 def _absorb_successors(block: Block) -> None:
     while type(block._last) is Br:
         successor = block.successors[0]
-        if len(successor._preds) != 1 or successor.address_taken or successor is block:
+        if (
+            len(successor._preds) != 1
+            or successor.address_taken
+            or successor is block
+            or not can_join(block, successor)
+        ):
             return
         successor.merge_into_predecessor()
 

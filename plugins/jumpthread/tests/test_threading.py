@@ -292,7 +292,7 @@ def test_the_threshold_counts_what_the_copy_keeps():
         (
             "%k = call token @llvm.coro.save(ptr null)",
             "call i8 @llvm.coro.suspend(token %k, i1 false)",
-            "it defines a token that another block uses",
+            "it calls llvm.coro.save, which must stay where it is",
         ),
     ],
 )

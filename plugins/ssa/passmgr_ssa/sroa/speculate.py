@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from passmgr.ir import Alloca, Builder, DataLayout, Load, Phi, Select, Value
+from passmgr.ir.semantics import allows_extra_reads, can_phi
 from passmgr_ssa.sroa.slices import base_slot, slot_size
 
 _LONGEST_WAIT = 32  # Instructions between a phi and its load.
@@ -37,8 +38,12 @@ def speculate_loads(joins: Iterable[Phi | Select], layout: DataLayout) -> list[A
 
 
 def _can_speculate(join: Phi | Select, load: Load, layout: DataLayout) -> bool:
+    if not can_phi(load.type):
+        return False
     if isinstance(join, Select):
-        return all(_is_inside_slot(pointer, load, layout) for pointer in join.operands[1:])
+        return allows_extra_reads(load.function) and all(
+            _is_inside_slot(arm, load, layout) for arm in join.operands[1:]
+        )
     # At the end of each predecessor the load must be certain to follow, and to find the same bytes.
     if load.block is not join.block or join in join.operands:
         return False
