@@ -1,7 +1,13 @@
-"""Sizes, alignments and offsets, in bytes, as the module's `target datalayout` has them."""
+"""Sizes, alignments and offsets, in bytes, as the module's `target datalayout` has them.
+
+A module need not settle its layout. With none stated, LLVM's tools take that of the target they run for. An older
+layout stands as written when LLVM reads text, and is upgraded when it reads bitcode. In both cases the module's layout
+answers only what holds either way, and a size that could differ is None, as that of a scalable type is.
+"""
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from passmgr.errors import IRError
@@ -11,6 +17,15 @@ from passmgr.ir.types import ArrayType, FloatType, IntType, PointerType, StructT
 from passmgr.ir.values import Value
 
 _DEFAULTS = "i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-p:64:64"
+# No target of LLVM has wider pointers in its default address space, or aligns any type more strictly.
+_ROOMIEST = "i1:32-i64:64-i128:128-i256:256"
+# What LLVM adds to a layout that has no part of that name, by the triple that it is for.
+_UPGRADES = (
+    (r"(?!.*iamcu)(x86_64h?|amd64|i[3-9]86)\b|sparc|mips64|mipsisa64|mipsn32|p(ower)?pc64|wasm", "i128:128"),
+    (r"(x86_64h?|amd64|i[3-9]86)\b|aarch64|arm64", "p270:32:32-p271:32:32-p272:64:64"),
+    (r"p(ower)?pc.*-aix", "f64:32"),
+    (r"amdgcn", "p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32"),
+)
 
 
 class GepOffset(NamedTuple):
@@ -27,16 +42,25 @@ class _Shape(NamedTuple):
 
 
 class DataLayout:
-    """A size is None when the type has none, or is scalable."""
+    """A data layout, with LangRef's defaults for the parts that its text leaves out.
+
+    A size is None when the type has none, is scalable, or has one that the module does not settle.
+
+    Attributes:
+        text: The layout as it is written.
+        big_endian: Whether the most significant byte comes first. None if the module does not say.
+        native_widths: The widths of the integers that the target has registers for.
+    """
 
     def __init__(self, text: str = "") -> None:
         self.text = text
-        self.big_endian = False
+        self.big_endian: bool | None = False
         self.alloca_address_space = 0
         self.program_address_space = 0
         self.globals_address_space = 0
         self.native_widths: tuple[int, ...] = ()
         self._non_integral: set[int] = set()
+        self._with_external_state: set[int] = set()
         self._aggregate_align = 1
         self._aligns: dict[str, dict[int, int]] = {"i": {}, "f": {}, "v": {}}
         self._pointers: dict[int, tuple[int, int, int]] = {}  # Bits, alignment and index bits.
@@ -47,6 +71,16 @@ class DataLayout:
                 self._read(part)
             except (ValueError, IndexError):
                 raise IRError(f"malformed part '{part}' in the data layout") from None
+
+    @staticmethod
+    def for_module(text: str, triple: str = "") -> DataLayout:
+        """What passes may rely on in a module that has this layout, which may be empty, and this triple."""
+        if not text:
+            unstated = _Unsettled("", _Tightest("p:16:8"), DataLayout(_ROOMIEST))
+            unstated.big_endian = None
+            return unstated
+        written, upgraded = DataLayout(text), _upgrade(text, triple)
+        return written if upgraded == text else _Unsettled(text, written, DataLayout(upgraded))
 
     def bit_size(self, type: Type) -> int | None:
         """The bits that hold the value: 1 for `i1`."""
@@ -65,7 +99,7 @@ class DataLayout:
         return self._sizes[type]
 
     def align_of(self, type: Type) -> int:
-        """The ABI alignment."""
+        """The ABI alignment; if that is not settled, the least that it can be."""
         return self._shape(type).align
 
     def field_offsets(self, type: StructType) -> tuple[int, ...]:
@@ -73,8 +107,19 @@ class DataLayout:
         return self._shape(type).offsets
 
     def index_bits(self, pointer: Type) -> int:
-        """The width in which `getelementptr` computes on this pointer type."""
+        """The width in which `getelementptr` computes on this pointer type; if that is not settled, the greatest.
+
+        Offsets that are equal in this width give the same address.
+        """
         return self._pointer(pointer.scalar)[2]
+
+    def least_index_bits(self, pointer: Type) -> int:
+        """The least that `index_bits` can be. Only offsets that differ in this width give different addresses."""
+        return self.index_bits(pointer)
+
+    def may_carry_state(self, size: int) -> bool:
+        """Whether so many bytes can hold a pointer with external state, which `memcpy` copies and integers do not."""
+        return any(self._pointers[space][0] <= 8 * size for space in self._with_external_state)
 
     def is_integral(self, pointer: Type) -> bool:
         """Whether a pointer of this type is no more than an integer of its size."""
@@ -85,7 +130,7 @@ class DataLayout:
         )
 
     def gep_offset(self, gep: GetElementPtr | ConstantExpr) -> GepOffset | None:
-        """The bytes that a `getelementptr` adds to its pointer. None for vectors of pointers and scalable types."""
+        """The bytes that a `getelementptr` adds to its pointer. None for vectors of pointers and unknown sizes."""
         type = gep.details.element_type if isinstance(gep, GetElementPtr) else gep.source_type
         if type is None or not isinstance(gep.type, PointerType):
             return None
@@ -94,10 +139,9 @@ class DataLayout:
             if first:
                 first = False
             elif isinstance(type, StructType):
-                offsets = self.field_offsets(type)
-                if not isinstance(index, ConstantInt) or index.value >= len(offsets):
+                if not isinstance(index, ConstantInt) or (start := self._field_offset(type, index.value)) is None:
                     return None
-                total += offsets[index.value]
+                total += start
                 type = type.fields[index.value]
                 continue
             elif isinstance(type, ArrayType) or (
@@ -106,6 +150,8 @@ class DataLayout:
                 type = type.element
             else:
                 return None
+            if isinstance(index, ConstantInt) and not index.value:
+                continue
             size = self.alloc_size(type)
             if size is None:
                 return None
@@ -113,8 +159,12 @@ class DataLayout:
                 total += index.signed * size
             elif size:
                 scaled.append((index, size))
-        half = 1 << (self._pointer(gep.type)[2] - 1)
+        half = 1 << (self.index_bits(gep.type) - 1)
         return GepOffset((total + half) % (2 * half) - half, tuple(scaled))
+
+    def _field_offset(self, type: StructType, index: int) -> int | None:
+        offsets = self._shape(type).offsets
+        return offsets[index] if index < len(offsets) else None
 
     def _read(self, part: str) -> None:
         head, *rest = part.split(":")
@@ -132,6 +182,8 @@ class DataLayout:
             self._pointers[space] = bits, max(int(rest[1]) // 8, 1), index_bits
             if head[1:2] in ("u", "e"):
                 self._non_integral.add(space)
+            if "e" in head:
+                self._with_external_state.add(space)
         elif part[0] == "a":
             self._aggregate_align = max(int(rest[0]) // 8, 1)
         elif part[0] == "n":
@@ -192,6 +244,66 @@ class DataLayout:
             offsets.append(_round_up(end, field_align))
             end = offsets[-1] + size
         return _Shape(8 * _round_up(end, widest), align, tuple(offsets))
+
+
+class _Tightest(DataLayout):
+    """A layout that pads nothing, as AVR's does for scalars."""
+
+    def _measure(self, type: Type) -> _Shape:
+        return super()._measure(type)._replace(align=1)
+
+
+class _Unsettled(DataLayout):
+    """What two layouts agree on. Offsets only grow with alignments, so every layout between the two agrees as well."""
+
+    def __init__(self, text: str, tight: DataLayout, roomy: DataLayout) -> None:
+        super().__init__(text)
+        self._tight, self._roomy = tight, roomy
+
+    def alloc_size(self, type: Type) -> int | None:
+        if type not in self._sizes:
+            size = self._tight.alloc_size(type)
+            is_settled = size == self._roomy.alloc_size(type) and self.bit_size(type) is not None
+            self._sizes[type] = size if is_settled else None
+        return self._sizes[type]
+
+    def index_bits(self, pointer: Type) -> int:
+        return max(self._tight.index_bits(pointer), self._roomy.index_bits(pointer))
+
+    def least_index_bits(self, pointer: Type) -> int:
+        return min(self._tight.index_bits(pointer), self._roomy.index_bits(pointer))
+
+    def is_integral(self, pointer: Type) -> bool:
+        return self.bit_size(pointer.scalar) is not None and all(
+            layout.is_integral(pointer) for layout in (self._tight, self._roomy)
+        )
+
+    def _field_offset(self, type: StructType, index: int) -> int | None:
+        offset = self._tight._field_offset(type, index)
+        return offset if offset == self._roomy._field_offset(type, index) else None
+
+    def _shape(self, type: Type) -> _Shape:
+        if type not in self._shapes:
+            tight, roomy = self._tight._shape(type), self._roomy._shape(type)
+            align = min(tight.align, roomy.align)
+            agree = tight.bits == roomy.bits and tight.offsets == roomy.offsets
+            self._shapes[type] = tight._replace(align=align) if agree else _Shape(None, align)
+        return self._shapes[type]
+
+
+def _upgrade(text: str, triple: str) -> str:
+    """The layout with the upgrades of LLVM's bitcode reader that bear on sizes, alignments and pointers."""
+    parts = text.split("-")
+    named = {part.partition(":")[0] for part in parts}
+    for pattern, added in _UPGRADES:
+        if re.match(pattern, triple):
+            parts += [part for part in added.split("-") if part.partition(":")[0] not in named]
+    if re.match(r"i[3-9]86-.*(windows|win32)(?!-(gnu|cygnus|itanium))", triple) and "f80:32" in parts:
+        parts.append("f80:128")
+    if triple.startswith("amdgcn"):
+        parts = ["p8:128:128:128:48" if part == "p8:128:128" else part for part in parts]
+        parts += [] if "ni:7:8:9" in parts else ["ni:7:8:9"]
+    return "-".join(parts)
 
 
 def _round_up(size: int, align: int) -> int:

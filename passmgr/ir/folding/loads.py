@@ -26,6 +26,8 @@ def fold_load(type: Type, pointer: Value, layout: DataLayout, offset: int = 0) -
 def read_constant(constant: Constant, offset: int, type: Type, layout: DataLayout) -> Constant | None:
     """What a load of `type` reads at `offset` in memory that holds `constant`. It must lie wholly inside."""
     size, whole = layout.store_size(type), layout.store_size(constant.type)
+    if not offset and (size is None or whole is None):
+        return _first_part(constant, type)
     if not size or whole is None or not 0 <= offset <= whole - size:
         return None
     constant, offset = _innermost(constant, offset, size, type, layout)
@@ -47,10 +49,22 @@ def read_constant(constant: Constant, offset: int, type: Type, layout: DataLayou
     data = [_byte_at(constant, offset + index, layout) for index in range(size)]
     if min(data) < 0:
         return None
+    if layout.big_endian is None and data != data[::-1]:
+        return None
     bits = int.from_bytes(bytes(data), "big" if layout.big_endian else "little")
     if isinstance(type, IntType):
         return ConstantInt(type, bits)
     return Null() if type is PTR and not bits else float_of_bits(type, bits)
+
+
+def _first_part(constant: Constant, wanted: Type) -> Constant | None:
+    """The part of this type that a constant starts with, which is the same under every layout."""
+    part: Constant | None = constant
+    while part is not None and part.type is not wanted:
+        shape = part.type
+        has_parts = shape.fields if isinstance(shape, StructType) else isinstance(shape, ArrayType) and shape.count
+        part = element_of(part, 0) if has_parts else None
+    return part
 
 
 def _innermost(
@@ -93,6 +107,7 @@ def _byte_at(constant: Constant, offset: int, layout: DataLayout) -> int:
     bits = part.value if isinstance(part, ConstantInt) else bits_of_float(part) if type(part) is ConstantFloat else None
     if bits is None or not _has_whole_bytes(part.type, layout):
         return -1
-    if layout.big_endian:
-        offset = (layout.store_size(part.type) or 0) - 1 - offset
-    return bits >> (8 * offset) & 0xFF
+    from_low, from_high = (bits >> 8 * at & 0xFF for at in (offset, (layout.store_size(part.type) or 0) - 1 - offset))
+    if layout.big_endian is None and from_low != from_high:
+        return -1
+    return from_high if layout.big_endian else from_low

@@ -59,7 +59,10 @@ def are_equal_pointers(lhs: Value, rhs: Value, layout: DataLayout) -> bool | Non
     """Whether two pointers have the same address, judged by the objects that they point into."""
     (left, left_offset), (right, right_offset) = strip_offsets(lhs, layout), strip_offsets(rhs, layout)
     if left is right:
-        return None if type(left) is Undef else left_offset == right_offset
+        if type(left) is Undef:
+            return None
+        differ = (left_offset - right_offset) % (1 << layout.least_index_bits(lhs.type))
+        return False if differ else left_offset == right_offset or None
     if lhs.type is not PTR:
         return None
     if type(right) is Null and not right_offset:

@@ -48,6 +48,8 @@ def plan_pieces(uses: Uses, layout: DataLayout, type_copies: bool) -> Pieces | N
     cuts = sorted({0, uses.size, *(each.begin for each in slices), *(each.end for each in slices)})
     if len({each.user for each in slices if each.type is None}) < sum(each.type is None for each in slices):
         return None  # A copy from one part of the slot to another.
+    if any(each.type is None and not each.writes and layout.may_carry_state(each.end - each.begin) for each in slices):
+        return None  # The copy may hand on a capability, which would not survive being cut up or held as numbers.
     while (fewer := _without_bad_cuts(cuts, slices, layout)) != cuts:
         cuts = fewer
     pieces = Pieces(Piece(begin, end) for begin, end in itertools.pairwise(cuts))
@@ -99,7 +101,7 @@ def _can_span(value: Slice, cuts: list[int], first: int, last: int, layout: Data
     if isinstance(type, VectorType):  # Only lane by lane, since each lane can be poison on its own.
         lane = (value.end - value.begin) // type.count
         return cuts[first:last] == list(range(value.begin + lane, value.end, lane))
-    return not isinstance(type, PointerType)
+    return not isinstance(type, PointerType) and layout.big_endian is not None
 
 
 def _record(piece: Piece, touched: Slice, spans: bool) -> None:
