@@ -22,8 +22,17 @@ if TYPE_CHECKING:
 _Purpose = Literal["thread", "unroll", "inline"]
 
 # The beginnings of the names of intrinsics that mark one place in a function, which a later pass will look for.
-_MARKERS = ("coro.", "call.preallocated.", "localescape", "seh.", "x86.seh.", "eh.sjlj.", "callbr.landingpad")
-_MARKERS += ("gcroot", "stackprotector")
+_MARKERS = (
+    "coro.",
+    "call.preallocated.",
+    "callbr.landingpad",
+    "eh.sjlj.",
+    "gcroot",
+    "localescape",
+    "seh.",
+    "stackprotector",
+    "x86.seh.",
+)
 # These act on another coroutine, by its handle.
 _NO_MARKERS = ("coro.resume", "coro.destroy", "coro.done", "coro.promise", "coro.noop", "coro.subfn.addr")
 # These speak of the frame that they stand in, so they mean something else in a caller.
