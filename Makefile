@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench campaign setup
+.PHONY: demo test lint docs bench campaign setup
 
 demo: setup
 	$(BIN)/passmgr opt -passes=default -print-changed -stats -disable-output examples/demo.ll
@@ -16,6 +16,10 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/uv sync --quiet --frozen --inexact --group docs
+	$(BIN)/mkdocs build --strict
 
 bench: setup
 	$(BIN)/uv sync --quiet --frozen --inexact --group bench

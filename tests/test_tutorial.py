@@ -27,11 +27,3 @@ def test_the_tutorial_works_as_written(tmp_path):
             assert all(line in done.stdout + done.stderr for line in shown), done.stdout + done.stderr
             commands += 1
     assert commands == 9
-
-
-def test_links_between_the_docs_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("plugins/*/README.md")]
-    prose = {page: re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL) for page in pages}
-    links = [(page, link) for page, text in prose.items() for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
-    assert links
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
