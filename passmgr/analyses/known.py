@@ -30,8 +30,9 @@ from passmgr.ir import (
     Select,
     Value,
 )
-from passmgr.ir.folding import ami_intrinsic, swap_predicate
+from passmgr.ir.folding import swap_predicate
 from passmgr.ir.folding.pointers import is_object
+from passmgr.ir.semantics import custom_intrinsic
 
 _DEPTH = 4
 _MAX_PHI_OPERANDS = 4
@@ -129,9 +130,9 @@ def _call_range(call: CallBase, bits: int, range_of: Callable[[Value], IntRange]
         return IntRange(bits, 0, max(-source.smin, source.smax) + 1)
     if name == "expect":
         return range_of(operands[0])
-    if name is None and ami_intrinsic(call) == "mod" and len(operands) == 3 and operands[1].type is call.type:
-        divisor = range_of(operands[1])
-        low, high = min(divisor.smin + 1, 0), max(divisor.smax - 1, 0)
+    custom = custom_intrinsic(call)
+    if custom is not None and custom.signed_bounds and all(isinstance(each.type, IntType) for each in call.arguments):
+        low, high = custom.signed_bounds([(each.smin, each.smax) for each in map(range_of, call.arguments)])
         return IntRange(bits, low, high - low + 1)
     return IntRange.full(bits)
 

@@ -17,7 +17,7 @@ from passmgr.formats.base import Format
 from passmgr.hooks import hookimpl
 from passmgr.instruments.output import Writer
 from passmgr.instruments.reproducers import Reproducers
-from passmgr.ir import Module
+from passmgr.ir import DataLayout, Module
 from passmgr.manager.errors import FileError, PluginError
 from passmgr.manager.events import Printed
 from passmgr.manager.files import DEFAULT_FORMAT, choose_format, encode, read_bytes, read_stream, write_bytes
@@ -37,6 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--disable-output", action="store_true", help="write no module")
     parser.add_argument("--input-format", metavar="NAME", help="the format to read (default: by suffix, or llvm)")
     parser.add_argument("--output-format", metavar="NAME", help="the format to write (default: by suffix, or as read)")
+    parser.add_argument(
+        "--data-layout", type=_layout, metavar="LAYOUT", help="give the module this data layout, in place of its own"
+    )
     add_pipeline_arguments(parser)
     parser.add_argument("--run-reproducer", action="store_true", help="run the pipeline that the input itself names")
     parser.add_argument("--reproducer-dir", metavar="DIR", help="where reproducers go (default: the temporary folder)")
@@ -97,6 +100,8 @@ def run(arguments: argparse.Namespace) -> int:
     reader, writer = _formats(registry, arguments)
 
     module = reader.read(*source or _input(arguments.input))
+    if arguments.data_layout is not None:
+        module.layout = arguments.data_layout
     _kept_until_exit[:] = [module]
     report = manager.run(module)
 
@@ -191,6 +196,13 @@ def _json_line(printed: Printed) -> bytes:
         return json.dumps(row).encode() + b"\n"
     except (TypeError, ValueError) as error:
         raise PluginError(f"`to_json` of the analysis '{printed.analysis}' did not give JSON: {error}") from error
+
+
+def _layout(text: str) -> DataLayout:
+    try:
+        return DataLayout(text)
+    except Error as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _positive(text: str) -> int:

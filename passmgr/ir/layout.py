@@ -98,6 +98,10 @@ class DataLayout:
             self._sizes[type] = None if size is None else _round_up(size, self.align_of(type))
         return self._sizes[type]
 
+    def has_fixed_size(self, type: Type) -> bool:
+        """Whether it has a size that is not scalable, even if the module does not settle what that is."""
+        return self.bit_size(type) is not None
+
     def align_of(self, type: Type) -> int:
         """The ABI alignment; if that is not settled, the least that it can be."""
         return self._shape(type).align
@@ -266,6 +270,9 @@ class _Unsettled(DataLayout):
             is_settled = size == self._roomy.alloc_size(type) and self.bit_size(type) is not None
             self._sizes[type] = size if is_settled else None
         return self._sizes[type]
+
+    def has_fixed_size(self, type: Type) -> bool:
+        return self._roomy.has_fixed_size(type)
 
     def index_bits(self, pointer: Type) -> int:
         return max(self._tight.index_bits(pointer), self._roomy.index_bits(pointer))

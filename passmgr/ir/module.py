@@ -13,7 +13,7 @@ from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
 from passmgr.ir.instruction import Instruction
 from passmgr.ir.layout import DataLayout
 from passmgr.ir.metadata import Metadata
-from passmgr.ir.spelling import mentioned_globals, respell_globals, spell_name
+from passmgr.ir.spelling import mentioned_globals, quote, respell_globals, spell_name
 from passmgr.ir.types import I32, PTR, ArrayType, FunctionType, StructType, Type
 from passmgr.ir.values import Value
 
@@ -28,8 +28,8 @@ class Module:
 
     def __init__(self, path: str = "<module>") -> None:
         self.path = path
-        self.layout = DataLayout()
-        self.triple = ""
+        self._layout = DataLayout.for_module("")
+        self._triple = ""
         self.metadata = Metadata()
         self.metadata._on_edit = self._changed
         self.revision = 0
@@ -40,6 +40,26 @@ class Module:
         self._debug_intrinsics = False  # Print debug records as calls of `llvm.dbg.*`, as the input did.
         self._interposition: tuple[int, bool] | None = None  # With the `_edits` that it holds for.
         self._format_data: dict[str, object] = {}  # What a format keeps in order to write the module back.
+
+    @property
+    def layout(self) -> DataLayout:
+        """What is settled of sizes and offsets. Assign the text of a `target datalayout`, or a `DataLayout`."""
+        return self._layout
+
+    @layout.setter
+    def layout(self, layout: DataLayout | str) -> None:
+        self._layout = DataLayout.for_module(layout if isinstance(layout, str) else layout.text, self._triple)
+        self._state_target("datalayout", self._layout.text)
+
+    @property
+    def triple(self) -> str:
+        """The `target triple`, or "". It implies no layout."""
+        return self._triple
+
+    @triple.setter
+    def triple(self, triple: str) -> None:
+        self._layout, self._triple = DataLayout.for_module(self._layout.text, triple), triple
+        self._state_target("triple", triple)
 
     @property
     def functions(self) -> tuple[Function, ...]:
@@ -179,6 +199,13 @@ class Module:
             self._items = [item for item in self._items if isinstance(item, str) or symbols.get(item.text) is item]
             self._removed = False
         return self._items
+
+    def _state_target(self, key: str, value: str) -> None:
+        """LLVM wants these lines before all others."""
+        stated = re.compile(rf"\s*target\s+{key}\b")
+        others = [item for item in self._items if not (isinstance(item, str) and stated.match(item))]
+        self._items = [f"target {key} = {quote(value)}", *others]
+        self._changed()
 
     def _add(self, item: Global) -> None:
         self._items.append(item)

@@ -13,6 +13,7 @@ from passmgr.ir.folding import fold_load, simplify, simplify_binary, simplify_ca
 from passmgr.testing import assert_same_behavior
 
 PRELUDE = """
+target datalayout = "e-i64:64"
 @a = global i32 0
 @b = global [2 x i32] zeroinitializer
 @merged = unnamed_addr constant i32 0
@@ -132,7 +133,7 @@ def test_loads(body, answer):
 
 
 def test_a_load_follows_the_byte_order():
-    module = last_of("freeze i8 0", 'target datalayout = "E"' + PRELUDE).function.module
+    module = last_of("freeze i8 0", PRELUDE.replace('"e-', '"E-')).function.module
     assert fold_load(I16, module.get("text"), module.layout, 1) is ConstantInt(I16, 0x0203)
     assert fold_load(I8, module.get("table"), module.layout, 2) is ConstantInt(I8, 3)
 

@@ -4,7 +4,7 @@ import passmgr
 from passmgr.ir import Attributes
 
 LAYOUTS = [
-    "",
+    "e",
     "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
     "e-m:e-p:32:32-i128:128-f64:32:64-f80:32-n8:16:32-S128",
     "E-m:e-p:32:32-Fi8-i64:64-v128:64:128-a:0:32-n32-S64",
@@ -34,7 +34,9 @@ def first_instruction(line, declarations=""):
 
 
 def test_gep_offsets():
-    gep = first_instruction("%q = getelementptr { i8, [4 x i32] }, ptr %p, i64 -1, i32 1, i32 %x")
+    gep = first_instruction(
+        "%q = getelementptr { i8, [4 x i32] }, ptr %p, i64 -1, i32 1, i32 %x", 'target datalayout = "e"'
+    )
     assert gep.function.module.layout.gep_offset(gep) == (-16, ((gep.operands[3], 4),))
     gep = first_instruction("%q = getelementptr <vscale x 2 x i32>, ptr %p, i64 1")
     assert gep.function.module.layout.gep_offset(gep) is None

@@ -115,14 +115,13 @@ class _Reader:
     def _target(self, terms: Constants, entity: Entity) -> None:
         token = entity.node.end - 1
         value = unquote_bytes(terms.words[token]).decode("utf-8", "surrogateescape")
-        if terms.words[entity.node.start + 1] == "triple":
-            self.module.triple = value
-            return
+        is_triple = terms.words[entity.node.start + 1] == "triple"
+        text, triple = (self.module.layout.text, value) if is_triple else (value, self.module.triple)
         try:
-            self.module.layout = DataLayout(value)
+            self.module._layout, self.module._triple = DataLayout.for_module(text, triple), triple
         except IRError as error:
             raise Fault(str(error), token) from None
-        self.context.set_layout(value)
+        self.context.set_layout(text)
 
     def _name_type(self, terms: Constants, entity: Entity) -> None:
         if _defines_struct(entity.node):

@@ -13,6 +13,7 @@ from passmgr.ir.calls import Call, CallBase
 from passmgr.ir.constants import InlineAsm
 from passmgr.ir.instruction import Instruction
 from passmgr.ir.memory import Alloca
+from passmgr.ir.terminators import Switch
 from passmgr.ir.types import LABEL, METADATA, TOKEN, VOID, TargetType, Type
 from passmgr.ir.values import Argument, Value
 
@@ -118,6 +119,15 @@ def must_precede_ret(instruction: Instruction) -> bool:
     return type(instruction) is Call and (
         instruction.details.tail == "musttail" or _family(instruction) == "experimental.deoptimize"
     )
+
+
+def is_suspend_exit(source: Block, target: Block) -> bool:
+    """Whether a coroutine takes this edge once it is suspended. Its frame may be gone, so no code may be put there."""
+    switch = source.terminator
+    if type(switch) is not Switch or switch.targets[0] is not target:
+        return False
+    state = switch.operands[0]
+    return type(state) is Call and state.intrinsic == "coro.suspend"
 
 
 def is_unknown_intrinsic(call: CallBase) -> bool:

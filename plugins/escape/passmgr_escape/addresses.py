@@ -65,7 +65,8 @@ class Addresses(dict[Value, Address]):
                 value, added = _split_index(index, bits)
                 offset, terms, base = offset + added * scale, (*terms, (value, scale)), gep
             may_wrap = may_wrap or not ("inbounds" in gep.flags or "nusw" in gep.flags)
-            if abs(offset) < 1 << max(bits - 2, 0):  # So the difference of two offsets is a true distance.
+            width = self._layout.least_index_bits(gep.type) if may_wrap else bits
+            if abs(offset) < 1 << max(width - 2, 0):  # So the difference of two offsets is a true distance.
                 return Address(start.object, offset, terms, base, may_wrap)
         return Address(start.object, 0, ((gep, 1),), gep, True)  # The term stands for however far this is.
 

@@ -99,7 +99,7 @@ class OriginTable:
                     continue
                 if kind is Alloca:
                     slot = cast(Alloca, instruction)
-                    fixed = slot.is_static and self._layout.alloc_size(slot.allocated_type) is not None
+                    fixed = slot.is_static and self._layout.has_fixed_size(slot.allocated_type)
                     (self.locals if fixed else self.other_allocas).append(slot)
                     continue
                 if type(instruction.type) is PointerType:
@@ -204,7 +204,7 @@ class OriginTable:
         self._work += len(origins.offsets)
         if step is None:
             return Origins(dict.fromkeys(origins.offsets), origins.foreign)
-        limit = 1 << max(self._layout.index_bits(result.type) - 2, 0)  # Greater offsets may wrap round.
+        limit = 1 << max(self._layout.least_index_bits(result.type) - 2, 0)  # Greater offsets may wrap round.
         offsets = {
             allocation: None if offset is None or abs(offset + step) >= limit else offset + step
             for allocation, offset in origins.offsets.items()

@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from functools import lru_cache
 
 from passmgr.ir import (
-    TOKEN,
     Attributes,
     BinaryOp,
     Call,
@@ -17,7 +16,6 @@ from passmgr.ir import (
     FNeg,
     GetElementPtr,
     ICmp,
-    InlineAsm,
     InsertElement,
     InsertValue,
     Instruction,
@@ -42,19 +40,6 @@ COMPUTING = frozenset(
 _VALUE_METADATA = ("range", "nonnull", "align", "nofpclass", "fpmath", "noalias.addrspace")
 _VALUE_ATTRIBUTES = ("range", "nonnull", "align", "nofpclass")
 _CHECKED_ATTRIBUTES = ("noundef", "dereferenceable", "dereferenceable_or_null")
-
-
-def is_pure_call(call: Call) -> bool:
-    """Whether a second such call, with memory unchanged, would give the same result and do nothing new."""
-    if call.may_write or call.details.bundles or call.details.tail == "musttail" or call.type is TOKEN:
-        return False
-    callee = call.callee
-    if isinstance(callee, InlineAsm) and callee.has_keyword("sideeffect"):
-        return False
-    if any(map(call.has_attribute, ("convergent", "nomerge", "strictfp", "returns_twice"))):
-        return False
-    # A coroutine can resume on another thread, where a function of no memory, such as `pthread_self`, answers anew.
-    return call.return_attribute("noalias") is None and not call.function.attributes.has("presplitcoroutine")
 
 
 def call_signature(call: Call) -> Hashable:

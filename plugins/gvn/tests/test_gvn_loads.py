@@ -7,6 +7,7 @@ import pytest
 from passmgr.testing import assert_same_behavior, optimize
 
 PRELUDE = """
+target datalayout = "e-i64:64"
 @g = global [4 x i32] [i32 1, i32 2, i32 3, i32 4]
 @table = constant [2 x i32] [i32 7, i32 8]
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)

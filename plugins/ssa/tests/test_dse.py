@@ -5,6 +5,7 @@ import pytest
 from passmgr.testing import assert_same_behavior, assert_unchanged, optimize, run_passes
 
 DECLARATIONS = """
+target datalayout = "e-i64:64"
 @g = global i32 0
 @h = global i32 0
 declare void @any()

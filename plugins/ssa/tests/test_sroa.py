@@ -5,6 +5,7 @@ import pytest
 from passmgr.testing import assert_same_behavior, assert_unchanged, optimize
 
 DECLARATIONS = """
+target datalayout = "e-i64:64"
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
@@ -111,7 +112,7 @@ def test_bits_that_a_narrow_type_ignores_are_still_copied():
 def test_big_endian_bytes_come_from_the_other_end():
     body = "%a = alloca i32\nstore i32 16909060, ptr %a\n%b = load i8, ptr %a\n%r = zext i8 %b to i32\nret i32 %r"
     assert "ret i32 4" in optimize("sroa", function(body))
-    assert "ret i32 1\n" in optimize("sroa", 'target datalayout = "E"\n' + function(body))
+    assert "ret i32 1\n" in optimize("sroa", function(body).replace('"e-', '"E-'))
 
 
 def test_a_variable_is_described_piece_by_piece():

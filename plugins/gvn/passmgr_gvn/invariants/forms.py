@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from passmgr.ir import Add, Call, ConstantInt, IntType, Mul, Phi, Shl, Sub, Value, Xor
-from passmgr.ir.folding import ami_intrinsic
+from passmgr.ir.semantics import custom_intrinsic
 
 _MAX_TERMS = 6
 _MAX_XOR_STEPS = 8
@@ -118,7 +118,7 @@ def _sources(value: Value) -> tuple[Value, ...]:
         return tuple(value.operands)
     if type(value) is Xor and width_of(value) > 1:
         return _uncancelled(value) or tuple(value.operands)
-    if type(value) is Call and ami_intrinsic(value) == "shl":
+    if type(value) is Call and (custom := custom_intrinsic(value)) and custom.operation == "shl":
         return tuple(value.arguments)
     return ()
 

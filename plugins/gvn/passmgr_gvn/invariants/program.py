@@ -25,7 +25,7 @@ from passmgr.ir import (
     Switch,
     Value,
 )
-from passmgr.ir.folding import ami_intrinsic
+from passmgr.ir.semantics import custom_intrinsic
 from passmgr_gvn.invariants.forms import Form, Forms, Start, width_of
 
 MAX_EDGES = 32
@@ -47,8 +47,8 @@ def operation_of(value: Value | Start) -> str | None:
         name = value.intrinsic
         if name is not None:
             return name if name in _INTRINSICS else None
-        name = ami_intrinsic(value)
-        return f"floor{name}" if name in ("div", "mod", "shr") else None
+        custom = custom_intrinsic(value)
+        return None if custom is None or custom.operation == "shl" else custom.operation
     if isinstance(value, Instruction) and value.opcode in _OPERATIONS and width_of(value.operands[0]):
         return value.opcode
     return None

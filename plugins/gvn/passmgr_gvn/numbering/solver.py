@@ -43,13 +43,14 @@ from passmgr.ir import (
     Value,
 )
 from passmgr.ir.folding import simplify
+from passmgr.ir.semantics import can_merge
 from passmgr_gvn.numbering.headers import Header
 from passmgr_gvn.numbering.order import loops_together
 from passmgr_gvn.numbering.phis import Gate, PhiExpression, predicate_gate
 from passmgr_gvn.numbering.predicates import Predicates
 from passmgr_gvn.numbering.reads import Reads
 from passmgr_gvn.numbering.table import Operands, Table
-from passmgr_gvn.promises import COMPUTING, is_pure_call
+from passmgr_gvn.promises import COMPUTING
 
 _ROUNDS = 10  # How many times the size of the function may be spent.
 _SMALL_LOOP = 4
@@ -246,7 +247,7 @@ class Solver:
         number = None
         if type(instruction) is Load:
             number = self.reads.load(instruction, plain[0])
-        elif type(instruction) is Call and is_pure_call(instruction):
+        elif type(instruction) is Call and can_merge(instruction):
             if not instruction.may_read:
                 return self._compute(instruction, plain, operands)
             number = self.reads.call(instruction, plain)

@@ -28,8 +28,6 @@ from passmgr.ir import (
     Function,
     GetElementPtr,
     ICmp,
-    InsertElement,
-    InsertValue,
     Instruction,
     IntType,
     Mul,
@@ -37,13 +35,13 @@ from passmgr.ir import (
     Phi,
     Select,
     Shl,
-    ShuffleVector,
     Sub,
     Value,
     Xor,
     ZExt,
 )
-from passmgr.ir.folding import ami_intrinsic, invert_predicate, simplify, swap_predicate
+from passmgr.ir.folding import invert_predicate, simplify, swap_predicate
+from passmgr.ir.semantics import custom_intrinsic, propagates_poison
 from passmgr_gvn.numbering import polynomials
 from passmgr_gvn.numbering.phis import Fork, PhiExpression
 from passmgr_gvn.numbering.polynomials import MOST_TERMS, Polynomial
@@ -177,7 +175,7 @@ class Table:
             exact &= found[1]
         spread = PhiExpression(gate, tuple(arms))
         # The gate may be a `select`, whose condition can be poison. Outside the operation that would poison the whole.
-        passes_poison = any(phi and _passes_poison(instruction, index) for index, phi in enumerate(phis))
+        passes_poison = any(phi and propagates_poison(instruction, index) for index, phi in enumerate(phis))
         return (spread, exact) if passes_poison or isinstance(spread.key(), Value) else None
 
     def _note_distributed(self, number: Value, spread: tuple[PhiExpression, bool] | None) -> None:
@@ -204,7 +202,7 @@ class Table:
                 return self._logic(instruction, shape, operands, create)
             if kind is ICmp:
                 return self._compare(instruction, instruction.details.predicate, operands[0], operands[1], create)
-            if kind is Call and ami_intrinsic(instruction) == "shl" and _is_count(operands[1]):
+            if kind is Call and _is_left_shift(instruction) and _is_count(operands[1]):
                 return self._arithmetic(instruction, Shl, operands, create)
             if kind is ExtractValue and instruction.details.indices == (0,) and type(operands[0]) is Call:
                 checked = _CHECKED.get(operands[0].intrinsic or "")
@@ -366,13 +364,9 @@ class Table:
         return predicate, lhs, rhs
 
 
-def _passes_poison(instruction: Instruction, index: int) -> bool:
-    """Whether the whole result is poison when one whole operand is."""
-    if type(instruction) is Call:
-        return instruction.intrinsic in _COMMUTATIVE_INTRINSICS or ami_intrinsic(instruction) is not None
-    if type(instruction) is Select:
-        return index == 0
-    return not isinstance(instruction, InsertValue | InsertElement | ShuffleVector)
+def _is_left_shift(call: Instruction) -> bool:
+    custom = custom_intrinsic(call)
+    return custom is not None and custom.operation == "shl"
 
 
 def _is_count(count: Value) -> bool:

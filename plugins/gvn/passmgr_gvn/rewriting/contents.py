@@ -158,7 +158,8 @@ class Reader:
         # A pointer made from an integer would not have the provenance of the one in memory.
         if not self._is_plain(wanted) or not (self._is_plain(held) or self._is_address(held)):
             return None
-        return Contents(value, offset)
+        needs_order = size != whole and not isinstance(held, VectorType)
+        return None if needs_order and layout.big_endian is None else Contents(value, offset)
 
     def _is_plain(self, shape: Type) -> bool:
         scalar = shape.scalar

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from passmgr.ir import Argument, Block, Br, Cast, DominatorTree, GetElementPtr, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
+from passmgr.ir.semantics import is_suspend_exit
 from passmgr_gvn.promises import COMPUTING
 
 _MOST_USERS = 32
@@ -23,6 +24,8 @@ class Edges:
     def can_hold(self, source: Block, target: Block) -> bool:
         if type(source.terminator) is Br:
             return True
+        if is_suspend_exit(source, target):
+            return False
         # An invoke could change memory, or define an operand, after the code that waits before it.
         return source.terminator.opcode in ("br", "switch") and not self._tree.dominates(target, source)
 

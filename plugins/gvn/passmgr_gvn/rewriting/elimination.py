@@ -6,6 +6,7 @@ from collections import Counter
 
 from passmgr.ir import Constant, ConstantInt, DominatorTree, Function, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
+from passmgr.ir.semantics import has_constants
 from passmgr_gvn.numbering.solver import Solver
 from passmgr_gvn.rewriting import Tell
 from passmgr_gvn.rewriting.substitution import Substitution
@@ -48,7 +49,7 @@ class Elimination:
                     members[number] = [instruction]
                     continue
                 other = self._replacement(instruction, number)
-                if other is None:
+                if other is None or (isinstance(other, Constant) and not has_constants(other.type)):
                     members.setdefault(number, []).append(instruction)
                 else:
                     self.removed[instruction.opcode] += 1

@@ -21,6 +21,7 @@ from passmgr_ssa import MemorySSA, Version
 from passmgr.analyses import LoopForest
 from passmgr.ir import Block, Builder, Call, Cast, DominatorTree, Function, Instruction, Load, Phi, Select, Store, Value
 from passmgr.ir.folding import fold_load
+from passmgr.ir.semantics import can_phi
 from passmgr.transforms import SSAUpdater, erase_dead
 from passmgr_gvn.rewriting import Tell
 from passmgr_gvn.rewriting.contents import Contents, Reader
@@ -73,7 +74,7 @@ class Loads:
         if isinstance(access, Load) and access.is_unordered:
             self._by_base.setdefault((place.object, place.terms), []).append(access)
             self._order[access] = len(self._order)
-            if access.is_simple:
+            if access.is_simple and can_phi(access.type):
                 self._loads.append(access)
 
     def run(self, clobbers: dict[Load, Version]) -> None:

@@ -13,12 +13,12 @@ from __future__ import annotations
 
 from passmgr.ir import Block, Compare, Constant, DominatorTree, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
+from passmgr.ir.semantics import can_phi, can_speculate, drop_unsafe_promises
 from passmgr_gvn.promises import COMPUTING, weaken
 from passmgr_gvn.rewriting import Tell
 from passmgr_gvn.rewriting.edges import Edges, Exits
 
 _MOST_PREDECESSORS = 16
-_PLACE_METADATA = ("dereferenceable", "dereferenceable_or_null", "nofree")  # True of an `inttoptr` only where it stood.
 
 
 def remove_partial_redundancies(dominators: DominatorTree, edges: Edges, tell: Tell) -> int:
@@ -36,6 +36,8 @@ def remove_partial_redundancies(dominators: DominatorTree, edges: Edges, tell: T
 
 
 def _merge(instruction: Instruction, block: Block, tree: DominatorTree, edges: Edges, exits: Exits) -> Value | None:
+    if not can_phi(instruction):
+        return None
     phis = []
     for operand in instruction.operands:
         if isinstance(operand, Instruction) and operand.block is block:
@@ -61,14 +63,13 @@ def _merge(instruction: Instruction, block: Block, tree: DominatorTree, edges: E
         source, mapping = missing
         if tree.dominates(block, source) or not edges.can_hold(source, block):
             return None
-        if not (instruction.is_speculatable or exits.is_reached(instruction)):
+        if not (can_speculate(instruction) or exits.is_reached(instruction)):
             return None
         # A branch on a phi of comparisons is worse code, and jump threading does better with the constant ones.
         if isinstance(instruction, Compare) and (phis or not all(value is instruction for value in found.values())):
             return None
         copy = found[source] = edges.insert(instruction.clone(mapping), source, block)
-        for kind in _PLACE_METADATA:
-            copy.set_metadata(kind, None)
+        drop_unsafe_promises(copy)
     elif all(isinstance(value, Constant) for value in found.values()) and _keeps_operands(instruction, phis):
         return None
     for twin in twins:
