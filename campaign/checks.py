@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from campaign import native, strict, subject
+from campaign import layouts, native, strict, subject
 from campaign.cases import Case, Fault, Unusable
 
 WRONG_OUTPUT = "wrong output"
@@ -32,6 +32,10 @@ def stays_valid(case: Case) -> None:
 
 def behaves_the_same(case: Case, *, strictly: bool = False) -> None:
     """Compare compiled code. `strictly` also looks for undefined behaviour that the passes brought in."""
+    layout = layouts.stated_in(case.text)
+    if layout in layouts.FOREIGN:
+        _behaves_the_same_abroad(case, layout)
+        return
     before = native.run(case.text, _SECONDS_BEFORE)
     if before.ending != "finished":
         raise Unusable(f"the original {before.ending}: {before.output[-500:]}")
@@ -42,7 +46,9 @@ def behaves_the_same(case: Case, *, strictly: bool = False) -> None:
     if after != before:
         raise Fault(WRONG_OUTPUT, f"the program {after.ending}\n{_difference(before.output, after.output)}")
     if strictly:
-        _interpret(optimized, before.output)
+        _interpret(optimized, before.output, layout or layouts.HOST)
+    if strictly and layout == layouts.UNSTATED:
+        _interpret(optimized, _expected(case.text, layouts.BIG_64), layouts.BIG_64)
     if "!dbg" in case.text:
         plain = subject.optimize(replace(case, text=_DEBUG_INFO.sub("", case.text)))
         codes = [_NO_CODE.sub("", _DEBUG_INFO.sub("", text)) for text in (plain, optimized)]
@@ -50,11 +56,26 @@ def behaves_the_same(case: Case, *, strictly: bool = False) -> None:
             raise Fault("debug info changes the code", _difference(*codes))
 
 
-def _interpret(optimized: str, expected: str) -> None:
+def _behaves_the_same_abroad(case: Case, layout: str) -> None:
+    expected, optimized = _expected(case.text, layout), subject.optimize(case)
+    if objection := native.objection(optimized):
+        raise Fault("LLVM refuses the output", objection)
+    _interpret(optimized, expected, layout)
+
+
+def _expected(text: str, layout: str) -> str:
+    """What a program prints when it is interpreted before any pass."""
+    try:
+        return strict.run(subject.read(text.encode()), _FILLS[0], layout=layout)
+    except (strict.Undefined, strict.Unsupported) as error:
+        raise Unusable(f"the original cannot be interpreted: {error}") from None
+
+
+def _interpret(optimized: str, expected: str, layout: str) -> None:
     with subject.watched(seconds=120):
         module = subject.read(optimized.encode())
     try:
-        output = strict.run(module, _FILLS[0])
+        output = strict.run(module, _FILLS[0], layout=layout)
     except strict.Undefined as error:
         raise Fault(UNDEFINED, " in ".join(error.args)) from None
     except strict.Unsupported as error:
@@ -65,7 +86,11 @@ def _interpret(optimized: str, expected: str) -> None:
 
 def fills_that_agree(text: str, fills: Sequence[int | None] = (None, *_FILLS)) -> list[int | None]:
     """The contents of fresh memory with which the program is well defined, and prints what its compiled code does."""
-    expected = native.run(text, _SECONDS_BEFORE).output
+    layout = layouts.stated_in(text)
+    try:
+        expected = _expected(text, layout) if layout in layouts.FOREIGN else native.run(text, _SECONDS_BEFORE).output
+    except Unusable:
+        return []
     module, agreeing = subject.read(text.encode()), []
     for fill in fills:
         try:

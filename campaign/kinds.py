@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from campaign import checks, functions, mutants, subject, tools
+from campaign import checks, functions, layouts, mutants, subject, tools
 from campaign.cases import Case
 
 
@@ -30,7 +30,8 @@ def _under_random_passes(kind: str, generate: Callable[[Random], str], seed: int
 
 
 def _functions(seed: int, numbers: range) -> Case:
-    return _under_random_passes("functions", lambda _: functions.program(seed, numbers), seed, numbers)
+    layout = layouts.IN_TURN[(seed + numbers.start) % len(layouts.IN_TURN)]
+    return _under_random_passes("functions", lambda _: functions.program(seed, numbers, layout), seed, numbers)
 
 
 def _mutant(seed: int, numbers: range) -> Case:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
-from campaign.functions import arithmetic, guards, memory
+from campaign.functions import arithmetic, floats, guards, memory, vectors
 from campaign.functions.graph import Graph, Region
-from campaign.functions.pool import Integer, Pointer, Pool, constant, literal
+from campaign.functions.pool import Integer, Pointer, Pool, Typed, constant, literal
 from campaign.functions.writer import Writer
 
 _FUEL = 6
@@ -18,9 +18,10 @@ _PARAMETERS = (Integer("%d", 64), Integer("%c", 8), Integer("%b", 32), Integer("
 _BUFFERS = ("@g", "@h", "%p", "%q")
 
 
-def function(name: str, random: Random) -> str:
+def function(name: str, random: Random, pointer_size: int) -> str:
     parameters = ", ".join(map(str, reversed(_PARAMETERS)))
-    return "\n".join([f"define i32 @{name}({parameters}, ptr %p, ptr %q) {{", *_Body(random).lines(), "}\n"])
+    body = _Body(random, pointer_size).lines()
+    return "\n".join([f"define i32 @{name}({parameters}, ptr %p, ptr %q) {{", *body, "}\n"])
 
 
 @dataclass
@@ -38,9 +39,9 @@ class _Loop:
 
 
 class _Body:
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, pointer_size: int) -> None:
         self.random = random
-        self.w = Writer(random)
+        self.w = Writer(random, pointer_size)
         self.graph = Graph(random, random.randint(3, 11))
         self.blocks: list[list[str]] = []
         self.pools: list[Pool] = []
@@ -51,6 +52,8 @@ class _Body:
         # Each function leaves out some kinds of statement, so that the rest meet more often (swarm testing).
         on_memory = random.choice((0, 1, 1, 3))
         weights = {**arithmetic.STATEMENTS, **{kind: n * on_memory for kind, n in memory.STATEMENTS.items()}}
+        for family in (floats, vectors):
+            weights |= family.STATEMENTS if random.random() < 0.3 else {}
         self.weights = {kind: n for kind, n in weights.items() if n > 5 or (n and random.random() < 0.6)}
         self.on_memory = on_memory > 0
 
@@ -116,7 +119,15 @@ class _Body:
 
     def _phi(self, block: int) -> None:
         w, random, pools = self.w, self.random, self.pools
-        if not self.on_memory or w.chance(0.5):
+        if (earlier := pools[self.graph.predecessors[block][0]].typed) and w.chance(0.4):
+            typed = Typed(w.fresh("phi"), random.choice(earlier).type)
+            family = floats if typed.type in floats.BITS else vectors
+            w.pool.typed.append(typed)
+            head = f"{typed.name} = phi {typed.type}"
+            self.phis.append(
+                (block, head, lambda source: pools[source].like(random, family.constant(w, typed.type), 0.3).name)
+            )
+        elif not self.on_memory or w.chance(0.5):
             value = Integer(w.fresh("phi"), 1 if w.chance(0.25) else w.pool.variable(random).bits)
             constants = random.choice((0.1, 0.5, 0.9))
             w.pool.integers.append(value)

@@ -98,6 +98,15 @@ def offset(w: Writer) -> None:
         w.pointer(base, f"getelementptr inbounds i8, {moved}, i64 {-most * size}")
 
 
+def field(w: Writer) -> None:
+    """The second field of a struct, which is at 4 in some layouts and at 8 in others."""
+    base = w.pool.pointer(w.random, 16)
+    type = w.random.choice(("{i32, i64}", "{i8, double}", "{ptr, i32}", "{i16, ptr}"))
+    w.pointer(
+        replace(base, room=base.room - 8, align=min(base.align, 4)), f"getelementptr {type}, {base}, i32 0, i32 1"
+    )
+
+
 def choose(w: Writer) -> None:
     first = w.pool.pointer(w.random)
     second = w.pool.standing_for(w.random, first)
@@ -141,7 +150,8 @@ def cell(w: Writer) -> None:
         case 2 | 3:
             w.do(f"store {w.pool.standing_for(w.random, HELD)}, ptr {address}")
         case 4:
-            w.do(f"call void @llvm.memmove.p0.p0.i64(ptr {w.random.choice(w.pool.cells)}, ptr {address}, i64 8, i1 0)")
+            target = w.random.choice(w.pool.cells)
+            w.do(f"call void @llvm.memmove.p0.p0.i64(ptr {target}, ptr {address}, i64 {w.pointer_size}, i1 0)")
         case _:
             w.pointer(HELD, f"load ptr, ptr {address}")
 
@@ -199,6 +209,7 @@ STATEMENTS: dict[Callable[[Writer], object], int] = {
     reload: 2,
     lend: 2,
     offset: 4,
+    field: 1,
     choose: 2,
     compare: 1,
     local: 2,

@@ -36,16 +36,28 @@ class Pointer:
         return f"ptr {self.name}"
 
 
+@dataclass(frozen=True)
+class Typed:
+    """A float or a vector. Never poison or undef."""
+
+    name: str
+    type: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
 @dataclass
 class Pool:
     integers: list[Integer] = field(default_factory=list)
     pointers: list[Pointer] = field(default_factory=list)
     cells: list[str] = field(default_factory=list)
     """Addresses of pointers. What a cell holds has no scope, 8 bytes of room and an alignment of 4."""
+    typed: list[Typed] = field(default_factory=list)
 
     def inherited_by(self, block: int) -> Pool:
         alive = [pointer for pointer in self.pointers if pointer.scope is None or block in pointer.scope]
-        return Pool(self.integers.copy(), alive, self.cells.copy())
+        return Pool(self.integers.copy(), alive, self.cells.copy(), self.typed.copy())
 
     def has(self, value: Integer) -> bool:
         return not value.name.startswith("%") or value in self.integers
@@ -56,6 +68,11 @@ class Pool:
     def integer(self, random: Random, bits: int, constants: float = 0.3) -> Integer:
         found = [value for value in self.integers if value.bits == bits]
         return recent(random, found) if found and random.random() >= constants else constant(random, bits)
+
+    def like(self, random: Random, constant: Typed, constants: float) -> Typed:
+        """A value of the type of `constant`, or else that constant."""
+        found = [value for value in self.typed if value.type == constant.type]
+        return recent(random, found) if found and random.random() >= constants else constant
 
     def pointer(self, random: Random, room: int = 1, align: int = 1) -> Pointer:
         return recent(random, [each for each in self.pointers if each.room >= room and each.align >= align])

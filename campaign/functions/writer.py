@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from random import Random
 
-from campaign.functions.pool import Integer, Pointer, Pool
+from campaign.functions.pool import Integer, Pointer, Pool, Typed
 
 
 class Writer:
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, pointer_size: int) -> None:
         self.random = random
+        self.pointer_size = pointer_size
         self.pool = Pool()
         self.lines: list[str] = []
         self.expressions: list[tuple[str, Integer, Integer]] = []
@@ -36,6 +37,11 @@ class Writer:
     def integer(self, bits: int, instruction: str) -> Integer:
         value = Integer(self.let(instruction, "c" if bits == 1 else "v"), bits)
         self.pool.integers.append(value)
+        return value
+
+    def typed(self, type: str, instruction: str) -> Typed:
+        value = Typed(self.let(instruction), type)
+        self.pool.typed.append(value)
         return value
 
     def pointer(self, like: Pointer, instruction: str) -> Pointer:

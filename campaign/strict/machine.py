@@ -28,8 +28,8 @@ class _Values(dict[ir.Value, Any]):
 
 
 class Machine:
-    def __init__(self, module: ir.Module, unset: int | None, steps: int) -> None:
-        self.memory = Memory(module.layout, unset)
+    def __init__(self, layout: ir.DataLayout, unset: int | None, steps: int) -> None:
+        self.memory = Memory(layout, unset)
         self.output: list[str] = []
         self._constants: dict[ir.Value, Any] = {}
         self._steps_left = steps
@@ -154,6 +154,9 @@ class Machine:
         steps |= {"lifetime.start": mark, "lifetime.end": mark, "assume": assume}
         if name in steps:
             return steps[name]
+        if name == "fabs" and isinstance(call.type, ir.FloatType):
+            magnitude = (1 << call.type.bits - 1) - 1
+            return spreading_poison(lambda bits: bits & magnitude)
         if len(call.arguments) != 2 or not isinstance(call.arguments[0].type, ir.IntType):
             raise Unsupported(f"llvm.{name}")
         return spreading_poison(arithmetic.intrinsic(name, call.arguments[0].type.bits))
@@ -181,6 +184,10 @@ class Machine:
                 return value
             case ir.ConstantFloat():
                 return bits_of_float(constant)
+            case ir.ConstantExpr("splat", [lane]) if isinstance(type, ir.VectorType):
+                return (self.constant(lane),) * type.count
+            case ir.ZeroInitializer() | ir.Poison() if isinstance(type, ir.VectorType):  # Its lanes may be single bits.
+                return (None if isinstance(constant, ir.Poison) else 0,) * type.count
             case ir.Null() | ir.ZeroInitializer() | ir.Undef() | ir.Poison():
                 byte = (
                     None if isinstance(constant, ir.Poison) else memory.unset if isinstance(constant, ir.Undef) else 0

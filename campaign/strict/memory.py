@@ -1,4 +1,4 @@
-"""Memory as separate objects of bytes, on a little-endian machine with 64-bit pointers.
+"""Memory as separate objects of bytes, in the byte order and with the pointers of a data layout.
 
 A value is an integer (the bits, for a float or a pointer), None for poison, or a tuple of values. An address holds its
 object's number in the upper half, and has exactly the alignment that the object was promised.
@@ -7,10 +7,10 @@ object's number in the upper half, and has exactly the alignment that the object
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from campaign.strict.errors import Undefined, Unsupported
-from passmgr.ir import ArrayType, DataLayout, StructType, Type, VectorType
+from passmgr.ir import PTR, ArrayType, DataLayout, StructType, Type, VectorType
 
 Bytes = list[Any]
 _MOST_BYTES = 1 << 20
@@ -28,18 +28,20 @@ class Memory:
     def __init__(self, layout: DataLayout, unset: int | None) -> None:
         self.layout = layout
         self.unset = unset
+        self._order: Literal["big", "little"] = "big" if layout.big_endian else "little"
+        self._half = layout.index_bits(PTR) // 2
         self._objects: dict[int, Object] = {}
 
     def allocate(self, size: int, align: int) -> Object:
-        if size > _MOST_BYTES or align > _MOST_BYTES:
-            raise Unsupported("a huge object")
         number = len(self._objects) + 1
-        self._objects[number] = Object((number << 32) + (1 << 31) + align, [self.unset] * size)
+        if max(size, align) > min(_MOST_BYTES, 1 << self._half - 3) or number >> self._half:
+            raise Unsupported("a huge object, or too many")
+        self._objects[number] = Object((number << self._half) + (1 << self._half - 1) + align, [self.unset] * size)
         return self._objects[number]
 
     def object_at(self, address: int) -> Object | None:
         """The object that the address is in, or just past."""
-        found = self._objects.get(address >> 32)
+        found = self._objects.get(address >> self._half)
         return found if found and 0 <= address - found.start <= len(found.data) else None
 
     def read(self, address: int | None, size: int, align: int = 1) -> Bytes:
@@ -83,7 +85,7 @@ class Memory:
         if value is None:
             return [None] * size
         if isinstance(value, int):
-            return list(value.to_bytes(size, "little"))
+            return list(value.to_bytes(size, self._order))
         data = [self.unset] * size
         for element, (offset, part) in zip(value, self.parts(type) or (), strict=True):
             data[offset : offset + self.size(part)] = self.encode(element, part)
@@ -93,4 +95,6 @@ class Memory:
         parts = self.parts(type)
         if parts is not None:
             return tuple(self.decode(data[offset : offset + self.size(part)], part) for offset, part in parts)
-        return None if None in data else int.from_bytes(data, "little") & (1 << (self.layout.bit_size(type) or 0)) - 1
+        return (
+            None if None in data else int.from_bytes(data, self._order) & (1 << (self.layout.bit_size(type) or 0)) - 1
+        )

@@ -5,29 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from campaign.strict import arithmetic
+from campaign.strict import arithmetic, floats
 from campaign.strict.errors import Undefined, Unsupported
 from campaign.strict.memory import Memory
 from passmgr import ir
 
 Step = Callable[..., Any]
-_ADDRESSES = (1 << 64) - 1
 
 
 def step_for(instruction: ir.Instruction, memory: Memory) -> Step:
     opcode, flags, type = instruction.opcode, instruction.details.flags, instruction.type
     match instruction:
-        case ir.BinaryOp() if isinstance(type, ir.IntType):
-            operation = arithmetic.binary(opcode, flags, type.bits)
-            return _dividing(operation) if opcode.endswith(("div", "rem")) else spreading_poison(operation)
-        case ir.ICmp(predicate, lhs) if type is ir.I1:
-            return spreading_poison(arithmetic.comparison(predicate, flags, _bits(lhs.type, memory)))
         case ir.BitCast(value):
             return lambda bits: memory.decode(memory.encode(bits, value.type), type)
-        case ir.Cast(value) if not isinstance(type, ir.VectorType):
-            return spreading_poison(arithmetic.cast(opcode, flags, _bits(value.type, memory), _bits(type, memory)))
         case ir.Select(condition) if condition.type is ir.I1:
-            return lambda test, if_true, if_false: None if test is None else if_true if test else if_false
+            return _choose
+        case ir.BinaryOp() | ir.Compare() | ir.Cast() | ir.FNeg() | ir.Select():
+            step = _lane_step(instruction, memory)
+            return _lane_by_lane(step, type.count) if isinstance(type, ir.VectorType) else step
+        case ir.ShuffleVector() if isinstance(source := instruction.operands[0].type, ir.VectorType):
+            blank = (None,) * source.count
+            return lambda a, b, mask: tuple(None if i is None else (*(a or blank), *(b or blank))[i] for i in mask)
         case ir.Freeze():
             frozen = 0x3C if memory.unset is None else memory.unset
             return lambda value: memory.decode([frozen if b is None else b for b in memory.encode(value, type)], type)
@@ -48,11 +46,47 @@ def step_for(instruction: ir.Instruction, memory: Memory) -> Step:
     raise Unsupported(f"{opcode} of {type}")
 
 
+def _lane_step(instruction: ir.Instruction, memory: Memory) -> Step:
+    """What an instruction does to scalars, or to each lane of vectors."""
+    opcode, flags = instruction.opcode, instruction.details.flags
+    source, type = instruction.operands[0].type.scalar, instruction.type.scalar
+    match instruction:
+        case ir.Select():
+            return _choose
+        case ir.ICmp(predicate):
+            return spreading_poison(arithmetic.comparison(predicate, flags, _bits(source, memory)))
+        case ir.BinaryOp() if isinstance(type, ir.IntType):
+            operation = arithmetic.binary(opcode, flags, type.bits)
+            return _dividing(operation) if opcode.endswith(("div", "rem")) else spreading_poison(operation)
+        case ir.Cast() if not isinstance(source, ir.FloatType) and not isinstance(type, ir.FloatType):
+            return spreading_poison(arithmetic.cast(opcode, flags, _bits(source, memory), _bits(type, memory)))
+    if flags:
+        raise Unsupported(f"{opcode} with flags")
+    match instruction:
+        case ir.FCmp(predicate):
+            return spreading_poison(floats.comparison(predicate, source))
+        case ir.FNeg():
+            return spreading_poison(lambda bits: bits ^ 1 << _bits(type, memory) - 1)
+        case ir.Cast():
+            return spreading_poison(floats.cast(opcode, source, type))
+    return spreading_poison(floats.binary(opcode, type))
+
+
+def _choose(test: int | None, if_true: Any, if_false: Any) -> Any:
+    return None if test is None else if_true if test else if_false
+
+
+def _lane_by_lane(step: Step, count: int) -> Step:
+    return lambda *vectors: tuple(map(step, *(vector or (None,) * count for vector in vectors)))
+
+
 def spreading_poison(operation: Step) -> Step:
     return lambda *values: None if None in values else operation(*values)
 
 
 def gep_step(source: ir.Type, widths: list[int], flags: frozenset[str], memory: Memory) -> Step:
+    addresses = (1 << memory.layout.index_bits(ir.PTR)) - 1
+
     def advance(address: int, *indices: int) -> int | None:
         home, type = memory.object_at(address), source
         for position, (index, bits) in enumerate(zip(indices, widths, strict=True)):
@@ -62,7 +96,7 @@ def gep_step(source: ir.Type, widths: list[int], flags: frozenset[str], memory: 
                 if position and isinstance(type, ir.ArrayType | ir.VectorType):
                     type = type.element
                 offset = arithmetic.signed(index, bits) * (memory.layout.alloc_size(type) or 0)
-            address = (address + offset) & _ADDRESSES
+            address = (address + offset) & addresses
             if offset and "inbounds" in flags and (home is None or memory.object_at(address) is not home):
                 return None
             if offset < 0 and "nuw" in flags:

@@ -7,7 +7,7 @@
 that use LLVM need the llvmlite package.
 """
 
-from passmgr.testing.llvm import assert_llvm_accepts, assert_same_behavior, execute
+from passmgr.testing.llvm import assert_llvm_accepts, assert_same_behavior, execute, host_layout
 from passmgr.testing.transforms import analyze, assert_transforms, assert_unchanged, optimize, run_passes
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "assert_transforms",
     "assert_unchanged",
     "execute",
+    "host_layout",
     "optimize",
     "run_passes",
 ]

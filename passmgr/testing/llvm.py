@@ -28,6 +28,11 @@ def assert_llvm_accepts(ir: str | Module) -> None:
     _parse_with_llvm(str(ir))
 
 
+def host_layout() -> str:
+    """The data layout of this machine. Without one, passes leave alone what depends on the target."""
+    return str(_machine().target_data)
+
+
 def execute(ir: str | Module, function: str, *arguments: Any) -> Any:
     """Compile the IR and call `function`, in this process.
 
@@ -64,9 +69,7 @@ def _compiled(text: str, name: str) -> Iterator[Callable[..., Any]]:
     signature = function.function_type
     prototype = ctypes.CFUNCTYPE(_c_type(signature.result), *map(_c_type, signature.parameters))
 
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine(opt=0)
+    machine = _machine()
     module = _parse_with_llvm(text)
     module.triple = machine.triple
     module.get_function(name).linkage = "external"
@@ -75,6 +78,13 @@ def _compiled(text: str, name: str) -> Iterator[Callable[..., Any]]:
         engine.run_static_constructors()
         native = prototype(engine.get_function_address(name))
         yield lambda *arguments: _narrow(native(*arguments), signature.result)
+
+
+def _machine() -> Any:
+    llvm = _binding()
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_default_triple().create_target_machine(opt=0)
 
 
 def _parse_with_llvm(text: str) -> Any:

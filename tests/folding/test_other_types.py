@@ -10,10 +10,12 @@ from passmgr import FunctionPass
 from passmgr.analyses import is_non_null, is_well_defined, known_comparison, known_range
 from passmgr.ir import I8, I16, ConstantInt, Names, Null
 from passmgr.ir.folding import fold_load, simplify, simplify_binary, simplify_cast, simplify_icmp
-from passmgr.testing import assert_same_behavior
+from passmgr.testing import assert_same_behavior, host_layout
 
-PRELUDE = """
-target datalayout = "e-i64:64"
+LAYOUT = f'target datalayout = "{host_layout()}"\n'
+PRELUDE = (
+    LAYOUT
+    + """
 @a = global i32 0
 @b = global [2 x i32] zeroinitializer
 @merged = unnamed_addr constant i32 0
@@ -39,6 +41,7 @@ declare <2 x i8> @llvm.abs.v2i8(<2 x i8>, i1)
 declare i1 @llvm.is.constant.i8(i8)
 declare void @llvm.lifetime.start.p0(ptr)
 """
+)
 ARGUMENTS = "i8 %x, i8 noundef %sure, i128 %n, float %f, ptr %p, ptr %q, <2 x i8> %v, { i8, i8 } %s, i1 %c"
 
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from passmgr.testing import assert_same_behavior, optimize
+from passmgr.testing import assert_same_behavior, host_layout, optimize
 
 INPUTS = list(itertools.product(range(16), repeat=2))
 LOW = "%r = trunc i8 %b to i4"
@@ -14,6 +14,7 @@ PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"
 def saved(body, result="i1"):
     """How many instructions go."""
     before = f"define {result} @f(i4 %x, i4 %y) {{\n{body.replace('; ', chr(10))}\nret {result} %r\n}}"
+    before = f'target datalayout = "{host_layout()}"\n{before}'
     return before.count(" = ") - assert_same_behavior("peephole", before, "f", INPUTS).count(" = ")
 
 

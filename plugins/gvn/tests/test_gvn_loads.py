@@ -4,10 +4,12 @@ import itertools
 
 import pytest
 
-from passmgr.testing import assert_same_behavior, optimize
+from passmgr.testing import assert_same_behavior, host_layout, optimize
 
-PRELUDE = """
-target datalayout = "e-i64:64"
+LAYOUT = f'target datalayout = "{host_layout()}"\n'
+PRELUDE = (
+    LAYOUT
+    + """
 @g = global [4 x i32] [i32 1, i32 2, i32 3, i32 4]
 @table = constant [2 x i32] [i32 7, i32 8]
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
@@ -29,6 +31,7 @@ define i32 @main(i32 %i, i32 %j, i32 %x) {
   ret i32 %r
 }
 """
+)
 INPUTS = list(itertools.product([0, 1], [0, 1], [-70000, 5]))
 
 
@@ -160,7 +163,7 @@ def test_no_pointer_is_made_from_a_stored_integer(stored, loaded, goes):
       %v = load {loaded}, ptr %p
       ret {loaded} %v
     }}"""
-    assert ("load" not in optimize("gvn", text)) == goes
+    assert ("load" not in optimize("gvn", LAYOUT + text)) == goes
 
 
 @pytest.mark.parametrize(("offset", "loads"), [(4, 1), (2, 2)])

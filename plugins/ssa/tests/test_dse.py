@@ -2,10 +2,12 @@
 
 import pytest
 
-from passmgr.testing import assert_same_behavior, assert_unchanged, optimize, run_passes
+from passmgr.testing import assert_same_behavior, assert_unchanged, host_layout, optimize, run_passes
 
-DECLARATIONS = """
-target datalayout = "e-i64:64"
+LAYOUT = f'target datalayout = "{host_layout()}"\n'
+DECLARATIONS = (
+    LAYOUT
+    + """
 @g = global i32 0
 @h = global i32 0
 declare void @any()
@@ -22,6 +24,7 @@ define ptr @or_null(ptr %a, i1 %c) {
   ret ptr %r
 }
 """
+)
 START, END = "call void @llvm.lifetime.start.p0(ptr %x)", "call void @llvm.lifetime.end.p0(ptr %x)"
 
 

@@ -2,16 +2,19 @@ import random
 
 import pytest
 
-from passmgr.testing import assert_same_behavior, assert_unchanged, optimize
+from passmgr.testing import assert_same_behavior, assert_unchanged, host_layout, optimize
 
-DECLARATIONS = """
-target datalayout = "e-i64:64"
+LAYOUT = f'target datalayout = "{host_layout()}"\n'
+DECLARATIONS = (
+    LAYOUT
+    + """
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.lifetime.start.p0(ptr)
 @pair = global { i32, i32 } { i32 3, i32 4 }
 """
+)
 COPY = "call void @llvm.memcpy.p0.p0.i64(ptr {}, ptr {}, i64 {}, i1 false)"
 
 
