@@ -52,6 +52,10 @@ def cast(opcode: str, source: ir.Type, target: ir.Type) -> Callable[[int], int |
     return truncate
 
 
+def any_nan(type: ir.Type) -> int:
+    return _bits(math.nan, type)
+
+
 def _divide(x: float, y: float) -> float:
     return x / y if y else x * math.copysign(math.inf, y)
 

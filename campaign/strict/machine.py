@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from campaign.strict import arithmetic
+from campaign.strict import arithmetic, floats
 from campaign.strict.errors import Undefined, Unsupported
 from campaign.strict.memory import Memory, Object
 from campaign.strict.steps import Step, gep_step, spreading_poison, step_for
@@ -183,7 +183,8 @@ class Machine:
             case ir.ConstantInt(value):
                 return value
             case ir.ConstantFloat():
-                return bits_of_float(constant)
+                bits = bits_of_float(constant)  # None for a NaN, of which any will do.
+                return floats.any_nan(type) if bits is None else bits
             case ir.ConstantExpr("splat", [lane]) if isinstance(type, ir.VectorType):
                 return (self.constant(lane),) * type.count
             case ir.ZeroInitializer() | ir.Poison() if isinstance(type, ir.VectorType):  # Its lanes may be single bits.
