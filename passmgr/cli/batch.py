@@ -17,12 +17,11 @@ from collections import Counter
 from tqdm import tqdm
 
 from passmgr.cli.batching.corpus import Corpus, claimed, find_modules
-from passmgr.cli.batching.job import Job, plugin_versions
-from passmgr.cli.batching.processes import run_locally
+from passmgr.cli.batching.job import Job, plugin_versions, run_locally
 from passmgr.cli.batching.results import Result
-from passmgr.cli.main import FAILED, tell, warn
+from passmgr.cli.console import FAILED, tell, warn
 from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, manager_keywords
-from passmgr.manager.execution.parallel import _cores
+from passmgr.manager.execution.pool import cores
 from passmgr.manager.plugins.registry import Registry
 
 
@@ -58,9 +57,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     with claimed(arguments.output), tqdm(total=len(modules), unit="file", disable=None) as bar:
         corpus = Corpus(arguments.input, arguments.output, job.key, report)
+        corpus.forget_all_but(modules)
         tasks = corpus.tasks(modules, arguments.timeout, arguments.retry_failed)
         if arguments.scheduler is None:
-            outcomes = run_locally(job, tasks, arguments.timeout, arguments.jobs or _cores())
+            outcomes = run_locally(job, tasks, arguments.timeout, arguments.jobs or cores())
         else:
             from passmgr.cli.batching.cluster import run_on_cluster
 

@@ -19,7 +19,7 @@ import tempfile
 import time
 from typing import NamedTuple
 
-from passmgr.cli.main import tell, warn, write_stdout
+from passmgr.cli.console import tell, warn, write_stdout
 from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager
 from passmgr.errors import Error
 from passmgr.hooks import hookimpl

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from passmgr.cli.main import warn, write_stdout
+from passmgr.cli.console import warn, write_stdout
 from passmgr.cli.pipeline_flags import add_plugin_argument
 from passmgr.errors import Error
 from passmgr.manager.bases import Component, FunctionAnalysis, FunctionPass
@@ -76,10 +76,13 @@ def _components(registry: Registry, known: Mapping[str, type[Component]]) -> Ite
 
 
 def _type_text(field: dict[str, Any], schema: dict[str, Any]) -> str:
+    field = field.get("allOf", [field])[0]  # Before pydantic 2.9, a reference with a default is wrapped so.
     if "$ref" in field:
         field = schema["$defs"][field["$ref"].rpartition("/")[2]]
     if "enum" in field:
         return "|".join(map(str, field["enum"]))
+    if "const" in field:
+        return str(field["const"])
     if "anyOf" in field:
         return "|".join(_type_text(choice, schema) for choice in field["anyOf"])
     return str(field.get("type", "any"))

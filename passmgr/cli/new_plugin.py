@@ -12,7 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from passmgr.cli.main import write_stdout
+from passmgr.cli.console import write_stdout
 from passmgr.errors import Error
 from passmgr.manager.errors import FileError, PipelineError
 from passmgr.manager.files import encode

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from passmgr.cli.main import Parser, version, warn, with_notes, write_stdout
+from passmgr.cli.console import Parser, tell, version, warn, with_notes, write_stdout
 from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, manager_keywords
 from passmgr.errors import Error
 from passmgr.formats.base import Format
@@ -42,6 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_pipeline_arguments(parser)
     parser.add_argument("--run-reproducer", action="store_true", help="run the pipeline that the input itself names")
+    parser.add_argument(
+        "--allow-llvm-passes", action="store_true", help="let a reproducer run llvm<...>, which can write to any file"
+    )
     parser.add_argument("--reproducer-dir", metavar="DIR", help="where reproducers go (default: the temporary folder)")
     parser.add_argument("--print-pipeline-passes", action="store_true", help="print the pipeline in full and exit")
     parser.add_argument("--print-json", metavar="FILE", help="write what print<...> shows to FILE, as JSON lines")
@@ -62,7 +65,7 @@ def parse_arguments(parser: Parser, words: Sequence[str]) -> argparse.Namespace:
             hooks = hook_manager([plugin.hooks]).hook
             try:
                 hooks.passmgr_add_arguments(parser=parser)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 registry.problems.append(f"the flags of the plugin {plugin.source} were not added: {error}")
             else:
                 listening.append((plugin.source, hooks))
@@ -81,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     keywords = {
         "plugins": registry,
         "instruments": _instruments(arguments),
-        "log": _logger(arguments.log_json) if arguments.verbose or arguments.log_json else None,
+        "log": _logger(arguments.log_json) if sys.stderr and (arguments.verbose or arguments.log_json) else None,
         "jobs": arguments.jobs,
         "print_json": arguments.print_json is not None,
     }
@@ -89,9 +92,14 @@ def run(arguments: argparse.Namespace) -> int:
     if source is None:
         manager = make_manager(arguments, **keywords)
     else:
-        from passmgr.instruments.recipe import Recipe
+        from passmgr.instruments.recipe import Recipe, runs_llvm
 
         manager = Recipe.read(*source).manager(settings=arguments.set, **manager_keywords(arguments) | keywords)
+        if runs_llvm(manager) and not (arguments.allow_llvm_passes or arguments.print_pipeline_passes):
+            raise Error(
+                f"{source[1]} asks for '{manager.pipeline}', and some of LLVM's passes write to files that the module"
+                " names. If you trust it, add --allow-llvm-passes"
+            )
     for warning in manager.warnings:
         warn(warning)
     if arguments.print_pipeline_passes:
@@ -124,6 +132,9 @@ def _is_all_optnone(module: Module) -> bool:
 class _ShowPrinted(Writer):
     @hookimpl
     def passmgr_printed(self, printed: Printed) -> None:
+        if printed.analysis.startswith("llvm<"):  # It has opt's own headings.
+            self.post(printed.result)
+            return
         unit = "the module" if printed.function is None else f"function '{printed.function}'"
         heading = f"Printing analysis '{printed.analysis}' for {unit}:"
         self.post(f"{heading}\n{printed.result}".rstrip("\n") + "\n")
@@ -150,6 +161,12 @@ def _instruments(arguments: argparse.Namespace) -> list[object]:
     return instruments if arguments.print_json is not None else [*instruments, _ShowPrinted()]
 
 
+class _Log:
+    """A log that cannot be written is no reason to lose the output."""
+
+    debug = info = error = staticmethod(tell)
+
+
 def _logger(as_json: bool) -> Any:
     import structlog
 
@@ -158,7 +175,7 @@ def _logger(as_json: bool) -> Any:
         structlog.processors.add_log_level,
         structlog.processors.JSONRenderer() if as_json else console,
     ]
-    return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors, cache_logger_on_first_use=True).bind()
+    return structlog.wrap_logger(_Log(), processors, cache_logger_on_first_use=True).bind()
 
 
 def _formats(registry: Registry, arguments: argparse.Namespace) -> tuple[Format, Format]:

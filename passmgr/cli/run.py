@@ -11,7 +11,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from passmgr.cli.main import tell, warn, write_stdout
+from passmgr.cli.console import tell, warn, write_stdout
 from passmgr.formats.ami.interpreter import RunError, execute, numbers_in
 from passmgr.formats.ami.loader import load
 from passmgr.manager.errors import FileError

@@ -20,7 +20,10 @@ def cached_tables(grammar_path: str, layout: bytes, compile: Callable[[str], Seq
         grammar = file.read()
     key = zlib.crc32(layout + grammar)
     language = os.path.splitext(os.path.basename(grammar_path))[0]
-    path = os.path.join(_cache_folder(), f"{language}-{key:08x}.json")
+    folder = cache_folder()
+    if folder is None:
+        return compile(grammar.decode())
+    path = os.path.join(folder, f"{language}-{key:08x}.json")
     with suppress(OSError), open(path, "rb") as file:
         checksum, _, stored = file.read().partition(b"\n")
         if checksum == _checksum(stored, key):
@@ -32,12 +35,17 @@ def cached_tables(grammar_path: str, layout: bytes, compile: Callable[[str], Seq
     return tables
 
 
-def _cache_folder() -> str:
+def cache_folder() -> str | None:
+    """The folder for the user's caches. None if there is no home to put it in."""
     if chosen := os.environ.get("PASSMGR_CACHE_DIR"):
         return chosen
     import platformdirs
 
-    return platformdirs.user_cache_dir("passmgr")
+    try:
+        folder = platformdirs.user_cache_dir("passmgr")
+    except (RuntimeError, KeyError, OSError):
+        return None
+    return folder if os.path.isabs(folder) else None  # Older releases of platformdirs give `~/.cache`.
 
 
 def _checksum(data: bytes, key: int) -> bytes:

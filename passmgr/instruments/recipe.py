@@ -3,6 +3,7 @@
     ; passmgr reproducer: {"version": 1, "passes": "gvn<no-pre>", "function": "@f", "set": ["escape.policy=..."]}
 
 It names no plugin file, so that replaying a stranger's reproducer runs no code that the command does not name.
+For the same reason the command must allow `llvm<...>`.
 """
 
 from __future__ import annotations
@@ -18,8 +19,10 @@ from passmgr.errors import ParseError
 from passmgr.hooks import hookimpl
 from passmgr.manager.events import Instrument, PassRun
 from passmgr.manager.manager import PassManager
+from passmgr.manager.pipelines.plan import tasks_in
 from passmgr.manager.pipelines.steps import Pipeline
 from passmgr.manager.pipelines.text import pipeline_from_text, setting_from_text
+from passmgr.transforms.llvm_passes import LLVMPasses
 
 _MARK = "; passmgr reproducer: "
 _HEADING = re.compile(r";[ \t]*passmgr[ \t]+reproducer:[ \t]*([^\r\n]*)")
@@ -61,6 +64,11 @@ class Recipe(pydantic.BaseModel):
         more["verify_analyses"] = self.verify_analyses or more.get("verify_analyses", False)
         pipeline = [pipeline_from_text(self.passes, "<reproducer>"), Pipeline([], steps)]
         return PassManager(pipeline, instruments=[_Only(self.function), *instruments], **more)
+
+
+def runs_llvm(manager: PassManager) -> bool:
+    """Whether the pipeline hands the module to LLVM's opt, which a reproducer may do only with the user's leave."""
+    return any(isinstance(task.pass_, LLVMPasses) for task in tasks_in(manager._nodes))
 
 
 class _Only(Instrument):

@@ -55,7 +55,7 @@ class Reproducers(Instrument):
             return
         self.paths.append(path)
         doubt = "" if fails_again else ", though the pass did not fail on it when tried"
-        error.add_note(f"A reproducer was written{doubt}. To replay it:\n  {_command(self._manager, path)}")
+        error.add_note(f"A reproducer was written{doubt}. To replay it:\n  {_command(self._manager, path, pipeline)}")
 
 
 def _store(folder: StrPath | None, pass_name: str, text: str) -> str:
@@ -87,9 +87,12 @@ def _store(folder: StrPath | None, pass_name: str, text: str) -> str:
     return path
 
 
-def _command(manager: PassManager, path: str) -> str:
+def _command(manager: PassManager, path: str, pipeline: str) -> str:
     import shlex
 
     files = [os.path.abspath(given) for given in manager._registry.extra if isinstance(given, str | os.PathLike)]
     plugins = [f"-load-pass-plugin={file}" for file in files]
-    return shlex.join(["passmgr", "opt", *plugins, "--run-reproducer", "-disable-output", os.path.abspath(path)])
+    leave = ["--allow-llvm-passes"] if "llvm<" in pipeline else []
+    return shlex.join(
+        ["passmgr", "opt", *plugins, *leave, "--run-reproducer", "-disable-output", os.path.abspath(path)]
+    )

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import get_ident
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from passmgr.manager.options import NoOptions, build_options
@@ -54,6 +57,9 @@ class _Nobody:
         pass
 
 
+_NOBODY = _Nobody()
+
+
 class Component:
     """What passes and analyses share: a name, requirements and options."""
 
@@ -82,7 +88,25 @@ class Pass(Component):
     raw_option: ClassVar[str | None] = None
     """The option that takes all the text in the angle brackets, as in `llvm<instcombine,licm>`."""
 
-    _listener: Listener = _Nobody()
+    @property
+    def _listener(self) -> Listener:
+        """Managers in several threads may share one pass. A thread that the pass itself starts has no entry."""
+        listeners = vars(self).get("_listeners") or {0: _NOBODY}
+        found: Listener = listeners.get(get_ident()) or next(iter(listeners.copy().values()), _NOBODY)
+        return found
+
+    @contextmanager
+    def _heard_by(self, listener: Listener) -> Iterator[None]:
+        listeners = vars(self).setdefault("_listeners", {})
+        outer = listeners.get(get_ident())
+        listeners[get_ident()] = listener
+        try:
+            yield
+        finally:
+            if outer is None:
+                del listeners[get_ident()]
+            else:
+                listeners[get_ident()] = outer
 
     @property
     def wants_remarks(self) -> bool:

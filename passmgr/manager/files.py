@@ -6,7 +6,7 @@ import contextlib
 import io
 import os
 import stat
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeAlias
 
 from passmgr.formats.limits import MAX_INPUT_BYTES
 from passmgr.manager.errors import FileError, did_you_mean
@@ -21,14 +21,38 @@ DEFAULT_FORMAT = "llvm"
 _CHUNK = 1 << 24
 
 
+class LLVMLiteModule(Protocol):
+    """What the two kinds of module in llvmlite share. `str` gives their text."""
+
+    @property
+    def data_layout(self) -> object: ...
+
+    @property
+    def functions(self) -> object: ...
+
+
 def read(path: StrPath, format: str | None = None) -> Module:
-    """Read a module from a file. Its suffix chooses the format, unless `format` does; the default is LLVM's text."""
+    """Read a module from a file. Its suffix chooses the format, unless `format` does; the default is LLVM's text.
+
+    Bitcode is known by its first bytes, whatever the file is called.
+    """
     return choose_format(Registry(), path, format).read(read_bytes(path), os.fspath(path))
 
 
-def parse(text: str | bytes, format: str = DEFAULT_FORMAT, *, path: str = "<string>") -> Module:
-    """Read a module from text. `path` names it in messages."""
-    return choose_format(Registry(), path, format).read(encode(text) if isinstance(text, str) else text, path)
+def parse(text: str | bytes | LLVMLiteModule, format: str = DEFAULT_FORMAT, *, path: str = "<string>") -> Module:
+    """Read a module from text, from bitcode, or from a module of `llvmlite.ir` or `llvmlite.binding`.
+
+    `path` names it in messages.
+    """
+    if isinstance(text, bytes | bytearray | memoryview):
+        data = bytes(text)
+    elif isinstance(text, str) or (hasattr(text, "data_layout") and hasattr(text, "functions")):
+        data = encode(str(text))
+    else:
+        raise FileError(
+            f"parse takes text, bytes or an llvmlite module, not {type(text).__name__}; `read` takes a path"
+        )
+    return choose_format(Registry(), path, format).read(data, path)
 
 
 def write(module: Module, path: StrPath, format: str | None = None) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from passmgr.manager.bases import Pass
-from passmgr.manager.errors import PipelineError, PluginError
+from passmgr.manager.errors import PipelineError, PluginError, own_traceback
 from passmgr.manager.events import Instrument, Report
 from passmgr.manager.execution.listener import Hooks
 from passmgr.manager.execution.runner import Checks, Runner
@@ -70,6 +71,7 @@ class PassManager:
         self._checks = Checks(verify or verify_each, verify_each, verify_analyses, keep_going)
         self._remarks = remarks
         self._print_json = print_json
+        self._running = threading.RLock()
 
         self._instruments = list(instruments)
         if log is not None:
@@ -108,7 +110,14 @@ class PassManager:
         return [*self._registry.problems, *self._planner.warnings]
 
     def run(self, module: Module) -> Report:
-        """Edit `module` in place."""
+        """Edit `module` in place. Passes and instruments may keep state, so threads that share a manager take turns."""
+        with self._running:
+            try:
+                return self._run(module)
+            except SystemExit as exit:
+                raise PluginError(f"an instrument called sys.exit():\n{own_traceback(exit).rstrip()}") from None
+
+    def _run(self, module: Module) -> Report:
         from passmgr.formats.llvm.bodies import collector_paused
 
         report = Report(warnings=self.warnings)

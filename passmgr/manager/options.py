@@ -8,6 +8,7 @@ A `pydantic.BaseModel` works in their place.
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast, dataclass_transform
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     import pydantic
 
 _T = TypeVar("_T")
+_Path = tuple[Any, ...]
+_WRONG_KIND = ("string_type", "literal_error", "enum", "path_type")
+_JSON_SCALAR = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
 def option(default: _T, description: str | None = None, **constraints: Any) -> _T:
@@ -31,7 +35,6 @@ class Options:
     __pydantic_config__: ClassVar[Any] = {
         "extra": "forbid",
         "use_attribute_docstrings": True,
-        "coerce_numbers_to_str": True,
     }
 
     def __init_subclass__(cls) -> None:
@@ -41,6 +44,14 @@ class Options:
 
 class NoOptions(Options):
     """It takes no options."""
+
+
+@dataclasses.dataclass(frozen=True)
+class WrittenNumber:
+    """A number in YAML, which is a word if its option takes words: `1.10` is not `1.1`."""
+
+    number: int | float
+    text: str
 
 
 def build_options(model: type[Any], values: Mapping[str, object], owner: str) -> Any:
@@ -56,14 +67,18 @@ def build_options(model: type[Any], values: Mapping[str, object], owner: str) ->
 
     import pydantic
 
-    aliases = {name: field.alias for name, field in getattr(model, "model_fields", {}).items() if field.alias}
+    adapter = _adapter(model)
+    aliases = _aliases(adapter.core_schema)
+    given: dict[Any, Any] = {}
+    for name, key in spelling.items():
+        _put(given, aliases.get(name, [name]), values[key])
     try:
-        return _adapter(model).validate_python({aliases.get(name, name): values[key] for name, key in spelling.items()})
+        return _validate(adapter, given)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         if not first["loc"]:
             raise OptionError(f"the options of '{owner}' are not valid: {first['msg']}", None) from None
-        name = str(first["loc"][0])
+        name = next((name for name, path in aliases.items() if path[0] == first["loc"][0]), str(first["loc"][0]))
         if first["type"] == "missing":
             raise OptionError(f"'{owner}' needs the option '{dashed(name)}'", None) from None
         reason = first["msg"][0].lower() + first["msg"][1:]
@@ -89,6 +104,71 @@ def options_schema(model: type[Any], ref_template: str = "#/$defs/{model}") -> d
 
 def dashed(name: str) -> str:
     return name.replace("_", "-")
+
+
+def _validate(adapter: pydantic.TypeAdapter[Any], given: dict[Any, Any]) -> Any:
+    """Text does not say whether `1` is a number or a word. Where one reading is refused, the other is tried."""
+    import pydantic
+
+    reread: set[_Path] = set()
+    first_error = None
+    while True:
+        try:
+            return adapter.validate_python(_reading(given, (), reread))
+        except pydantic.ValidationError as error:
+            wrong_kind = [each for each in error.errors() if each["type"] in _WRONG_KIND]
+            paths = {_path_in(given, each["loc"]) for each in wrong_kind}
+            if paths <= reread:
+                raise (first_error if paths and first_error else error) from None
+            first_error = first_error or error
+            reread |= paths
+
+
+def _reading(value: Any, path: _Path, reread: set[_Path]) -> Any:
+    if type(value) is dict:
+        return {key: _reading(item, (*path, key), reread) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_reading(item, (*path, index), reread) for index, item in enumerate(value))
+    if isinstance(value, WrittenNumber):
+        return value.text if path in reread else value.number
+    if path in reread and type(value) in (int, float):
+        return str(value)
+    if path in reread and isinstance(value, str) and _JSON_SCALAR.fullmatch(value):
+        import json
+
+        return json.loads(value)
+    return value
+
+
+def _path_in(value: Any, location: _Path) -> _Path:
+    """The keys and indices in one of pydantic's locations, which also names the arms of unions."""
+    path = []
+    for part in location:
+        if part in (range(len(value)) if type(value) in (list, tuple) else value if type(value) is dict else ()):
+            path.append(part)
+            value = value[part]
+    return tuple(path)
+
+
+def _aliases(schema: Any) -> dict[str, list[Any]]:
+    """Users write an option's own name. For each that pydantic knows by another: the keys that lead to its value."""
+    definitions = {each["ref"]: each for each in schema.get("definitions", ())}
+    while "fields" not in schema or schema["type"] == "dataclass":
+        schema = schema.get("schema") or definitions.get(schema.get("schema_ref"))
+        if schema is None:
+            return {}
+    fields = schema["fields"]
+    aliases = {}
+    for name, field in fields.items() if isinstance(fields, dict) else [(each["name"], each) for each in fields]:
+        if alias := field.get("validation_alias"):
+            aliases[name] = [alias] if isinstance(alias, str) else alias[0] if isinstance(alias[0], list) else alias
+    return aliases
+
+
+def _put(given: dict[Any, Any], path: list[Any], value: object) -> None:
+    for key in path[:-1]:
+        given = given.setdefault(key, {})
+    given[path[-1]] = value
 
 
 def _has_plain_defaults(model: type[Any]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from passmgr.ir import Module
 from passmgr.manager.bases import ModulePass
 from passmgr.manager.cache import Analyses
+from passmgr.manager.events import Printed
 from passmgr.manager.options import Options as BaseOptions
 from passmgr.manager.options import option
 
@@ -12,7 +13,8 @@ from passmgr.manager.options import option
 class LLVMPasses(ModulePass):
     """Run a pipeline of LLVM's own passes, through the opt that PASSMGR_OPT names or the newest on the PATH.
 
-    The module stays the same object, but all of its functions and globals are new ones.
+    The module stays the same object, but all of its functions and globals are new ones. What opt prints is reported as
+    the output of `print<...>` is.
     """
 
     name = "llvm"
@@ -24,11 +26,13 @@ class LLVMPasses(ModulePass):
     def run(self, module: Module, analyses: Analyses) -> None:
         from passmgr.formats.llvm import LLVMFormat
         from passmgr.formats.llvm.bodies import shapes_of
-        from passmgr.formats.llvm.opt_tool import run_opt
+        from passmgr.formats.llvm.opt_tool import run_opt_passes
 
         text, passes = LLVMFormat(), self.options.passes
         source = str(module).encode("utf-8", "surrogateescape")  # Not `write`, which gives ami's intrinsics bodies.
-        output = run_opt(["-S", f"-passes={passes}"], source, purpose=f"run llvm<{passes}>")
+        output, said = run_opt_passes(passes, source)
+        if printed := b"".join(said).decode("utf-8", "backslashreplace"):
+            self._listener.print(Printed(f"llvm<{passes}>", None, printed))
         result = text.read(output, f"<output of llvm<{passes}>>")
         shapes_of(result).context.module = module  # Bodies are parsed later, and must find their globals here.
         module._take_over(result)

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import passmgr
+from passmgr.cli.batching.results import Results
 
 TRICKS = '''
 import os, pathlib, signal, time
@@ -168,11 +169,10 @@ STORED = '{"version": 1, "file": "old.ll", "status": "crash", "seconds": 0.5, "e
 
 
 def test_stored_lines_of_version_1_are_kept(folder):
-    folder.add({"a.ll": module()})
     folder.results.parent.mkdir()
     folder.results.write_bytes(f"\ufeff{STORED}\r\n\r\n".encode())
-    assert folder.run("-passes=dce")[0] == 0
-    assert folder.rows()[1] == json.loads(STORED)
+    Results(str(folder.results.parent))
+    assert folder.rows() == [json.loads(STORED)]
 
 
 @pytest.mark.parametrize(

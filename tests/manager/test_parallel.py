@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 
+import psutil
 import pytest
 
 import passmgr
@@ -143,7 +144,7 @@ def test_a_failure_in_a_worker_is_reported_as_in_one_process():
 
 
 def test_a_worker_that_dies_is_an_error_and_leaves_no_other():
-    before = multiprocessing.active_children()
+    before = psutil.Process().children()
     with pytest.raises(WorkerError, match="died of signal 9"):
         run("misbehave<how=die>", 2)
-    assert multiprocessing.active_children() == before
+    assert psutil.Process().children() == before

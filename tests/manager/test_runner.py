@@ -1,4 +1,6 @@
 import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import structlog
@@ -187,3 +189,24 @@ def test_events_go_to_a_structlog_logger():
 def test_a_pass_sees_the_same_function_whether_or_not_it_was_written_out_before_its_stage():
     in_one_run = optimize("function(split),function(order)", TEXT, plugins=[samples])
     assert in_one_run == str(run_passes(samples.Order, optimize(samples.Split, TEXT))[0])
+
+
+@pytest.mark.parametrize("share", ["manager", "pass"])
+def test_threads_can_share_a_manager_or_a_pass(share):
+    class Slow(FunctionPass):
+        name = "slow"
+
+        def run(self, function, analyses):
+            time.sleep(0.001)
+            self.count(function.name)
+
+    slow = Slow()
+    shared = PassManager(slow)
+
+    def work(name):
+        manager = shared if share == "manager" else PassManager(slow)
+        return manager.run(passmgr.parse(samples.diamonds(name))).statistics
+
+    names = [f"f{number}" for number in range(20)]
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(work, names)) == [{("slow", name): 1} for name in names]

@@ -12,9 +12,9 @@ from concurrent.futures import CancelledError
 from itertools import islice
 from typing import Any
 
-from passmgr.cli.batching.job import Job, Outcome, Task
-from passmgr.cli.batching.processes import Pool
+from passmgr.cli.batching.job import Job, Outcome, Task, run_task
 from passmgr.manager.errors import WorkerError
+from passmgr.manager.execution.pool import Pool
 
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 60  # How long a cluster may have no worker.
@@ -103,7 +103,7 @@ class _Errand:
     def __call__(self) -> Outcome:
         with _pools.borrow(self.job) as pool:
             try:
-                return pool.process(self.task, self.limit)
+                return run_task(pool, self.task, self.limit)
             except WorkerError as error:
                 raise WorkerError(f"a worker that joined later cannot run the pipeline: {error}") from None
 
@@ -113,7 +113,7 @@ async def _objection(job: Job) -> str | None:
 
     def attempt() -> str | None:
         try:
-            with _pools.borrow(job) as pool, pool.child():
+            with _pools.borrow(job) as pool, pool.worker():
                 return None
         except WorkerError as error:
             return str(error)
@@ -133,7 +133,7 @@ class _Pools:
     @contextlib.contextmanager
     def borrow(self, job: Job) -> Iterator[Pool]:
         with self._lock:
-            pool = self._pools.setdefault(job, Pool(job))
+            pool = self._pools.setdefault(job, Pool(job.prepare))
             self._users[job] = self._users.get(job, 0) + 1
             if job in self._timers:
                 self._timers.pop(job).cancel()

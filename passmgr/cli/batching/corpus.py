@@ -66,6 +66,11 @@ class Corpus:
         self._source, self._target, self._job_key, self._report = source, target, job_key, report
         self._digests: dict[str, str] = {}
 
+    def forget_all_but(self, modules: Mapping[str, str]) -> None:
+        """Drop the lines of inputs that are gone. Their outputs stay, since they may be the only copies."""
+        for name in self.results.latest.keys() - modules.keys():
+            del self.results.latest[name]
+
     def tasks(self, modules: Mapping[str, str], limit: float, retry: bool) -> Iterator[Task]:
         """The files that have no result yet for their present text and this job."""
         for name, format in modules.items():

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import hashlib
 import json
 import os
 import time
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from passmgr.errors import Error
+from passmgr.manager.execution.pool import Pool, WorkerDied
 from passmgr.manager.files import choose_format, read_bytes
 from passmgr.manager.manager import PassManager
 from passmgr.manager.pipelines.steps import Pipeline
@@ -48,8 +52,8 @@ class Job(NamedTuple):
         versions = sorted(("" if name in self.plugin_files else name, version) for name, version in self.plugins)
         return digest(json.dumps([self.pipeline, self.settings, self.checks, versions]).encode())
 
-    def prepare(self) -> Registry:
-        """Load the plugins, and refuse if they are not those of the main process."""
+    def prepare(self) -> Callable[[Task], Outcome]:
+        """In a worker: load the plugins, and refuse if they are not those of the main process."""
         registry = Registry(self.plugin_files)
         here = dict(plugin_versions(registry))
         for name, version in self.plugins:
@@ -58,13 +62,13 @@ class Job(NamedTuple):
             if here[name] != version:
                 raise Error(f"its version of the plugin {name} is {here[name]}, not {version}")
         self._manager(registry)
-        return registry
+        return functools.partial(self._process, registry)
 
-    def process(self, registry: Registry, task: Task) -> Outcome:
+    def _process(self, registry: Registry, task: Task) -> Outcome:
         start = time.perf_counter()
         try:
             fields, output = self._optimize(registry, task)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             message = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             return Outcome.failure("error", message, time.perf_counter() - start)
         return Outcome({"status": "ok", "seconds": round(time.perf_counter() - start, 3), **fields}, output)
@@ -96,6 +100,27 @@ class Job(NamedTuple):
         keywords: dict[str, Any] = dict(self.checks)
         steps = pipeline_from_text(self.pipeline, "-passes")
         return PassManager([steps, settings], plugins=registry, print_json=True, **keywords)
+
+
+def run_locally(job: Job, tasks: Iterator[Task], limit: float, jobs: int) -> Generator[tuple[str, Outcome], None, None]:
+    """The name and outcome of each task, as they finish."""
+    pool = Pool(job.prepare)
+    with contextlib.closing(pool.map(lambda task: run_task(pool, task, limit), tasks, jobs)) as answers:
+        for task, outcome in answers:
+            yield task.name, outcome
+
+
+def run_task(pool: Pool, task: Task, limit: float) -> Outcome:
+    """A file that hangs or crashes costs one process, which the pool then replaces."""
+    with pool.worker() as worker:
+        start = time.perf_counter()
+        try:
+            outcome: Outcome = worker.ask(task, limit)
+        except TimeoutError:
+            return Outcome.failure("timeout", f"stopped at the time limit of {limit:g} s", limit)
+        except WorkerDied as error:
+            return Outcome.failure("crash", str(error), time.perf_counter() - start)
+    return outcome
 
 
 def plugin_versions(registry: Registry) -> tuple[tuple[str, str], ...]:

@@ -11,14 +11,19 @@ if TYPE_CHECKING:
 
 __all__ = ["BitcodeFormat", "LLVMFormat"]
 
+_BITCODE_MAGIC = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"  # Bare, and in the wrapper that Apple's targets use.
+
 
 class LLVMFormat(Format):
-    """The text of LLVM 15 to 22."""
+    """The text of LLVM 15 to 22. Given bitcode, under whatever name, it reads that too."""
 
     name = "llvm"
     suffixes = (".ll",)
 
     def read(self, data: bytes, path: str) -> Module:
+        if data.startswith(_BITCODE_MAGIC):
+            return BitcodeFormat().read(data, path)
+
         from passmgr.formats.llvm.reader import read_module
 
         return read_module(data, path)

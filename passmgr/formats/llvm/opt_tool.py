@@ -6,8 +6,10 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from passmgr.errors import Error
@@ -24,17 +26,40 @@ class Opt(NamedTuple):
     version: int
 
 
+class Said(NamedTuple):
+    """What `opt` wrote beside the module."""
+
+    stdout: bytes
+    stderr: bytes
+
+
 def run_opt(arguments: Sequence[str], data: bytes, *, purpose: str) -> bytes:
     """Pipe `data` through `opt` and return its output. `purpose` completes "cannot ..." in a message."""
+    return _run([*arguments, "-o", "-"], data, purpose).stdout
+
+
+def run_opt_passes(passes: str, text: bytes) -> tuple[bytes, Said]:
+    """The text that LLVM's `passes` make of `text`, and what they print. Some print to standard output."""
+    purpose = f"run llvm<{passes}>"
+    try:
+        with tempfile.TemporaryDirectory(prefix="passmgr-") as folder:
+            output = Path(folder, "module.ll")
+            said = _run(["-S", f"-passes={passes}", "-o", str(output)], text, purpose)
+            return output.read_bytes(), said
+    except OSError as error:
+        raise Error(f"cannot {purpose}: {error}") from None
+
+
+def _run(arguments: Sequence[str], data: bytes, purpose: str) -> Said:
     opt = find_opt(purpose)
     try:
-        done = subprocess.run([opt.path, *arguments, "-o", "-", "-"], input=data, capture_output=True, check=False)
+        done = subprocess.run([opt.path, *arguments, "-"], input=data, capture_output=True, check=False)
     except OSError as error:
         raise Error(f"cannot {purpose}: {opt.path}: {error.strerror}") from None
     if done.returncode:
         said = "\n".join(done.stderr.decode(errors="replace").strip().splitlines()[:_SHOWN_LINES])
         raise Error(f"cannot {purpose}: {opt.path} (LLVM {opt.version}) exited with status {done.returncode}\n{said}")
-    return done.stdout
+    return Said(done.stdout, done.stderr)
 
 
 def find_opt(purpose: str) -> Opt:

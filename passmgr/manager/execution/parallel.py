@@ -16,6 +16,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from passmgr.ir import Function, Global, Module
+from passmgr.manager.errors import WorkerError
 from passmgr.manager.events import Report
 from passmgr.manager.execution.runner import Runner
 from passmgr.manager.execution.transport import Body, install_body, size_of
@@ -57,19 +58,25 @@ class ParallelRunner(Runner):
         from passmgr.manager.execution import pool
         from passmgr.manager.execution.worker import Worker
 
-        method = pool.start_method()
+        forks = pool.can_fork()
         if jobs is None:
-            jobs = min(_cores(), total // (BYTES_A_FORKED_WORKER if method == "fork" else BYTES_A_SPAWNED_WORKER))
-        if jobs < 2 or not pool.may_have_workers():
+            jobs = min(pool.cores(), total // (BYTES_A_FORKED_WORKER if forks else BYTES_A_SPAWNED_WORKER))
+        if jobs < 2:
             return {}
         forked = functools.partial(Worker, self, stage, self._instruments)
-        prepare = forked if method == "fork" else self._recipe(stage)
+        prepare = forked if forks else self._recipe(stage)
         if prepare is None:
             return {}
         jobs = min(jobs, _MOST_WORKERS)
         definitions = self.module.definitions
         weights = {index: sizes[function] for index, function in enumerate(definitions) if function in sizes}
-        answers = pool.map_in_workers(method, jobs, prepare, _chunks(weights, jobs))
+        workers = pool.Pool(prepare)
+        if forks:
+            workers.fork(jobs)
+        try:
+            answers = [answer for _, answer in workers.map(workers.ask, iter(_chunks(weights, jobs)), jobs)]
+        except pool.WorkerDied as error:
+            raise WorkerError(f"a worker process {error.fate}; -j 1 runs without workers") from None
         if None in answers:
             return {}
         return {definitions[index]: outcome for answer in answers for index, outcome in answer.items()}
@@ -112,7 +119,8 @@ class ParallelRunner(Runner):
             if isinstance(channel, int):
                 self._instruments[channel].receive(message)
             else:
-                print(message, end="", file=getattr(sys, channel))
+                if stream := getattr(sys, channel):
+                    stream.write(message)
         return True
 
     def _add_metadata(self, outcome: Outcome) -> Body:
@@ -178,7 +186,3 @@ def _chunks(weights: dict[int, int], jobs: int) -> list[list[int]]:
         room -= weights[index]
         left -= weights[index]
     return chunks
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -40,7 +40,7 @@ class Checks:
 
 class _Fault(NamedTuple):
     task: Task
-    cause: Exception
+    cause: BaseException
     left_invalid: bool = False
 
 
@@ -86,7 +86,7 @@ class Runner:
         for provider in stage.module_providers:
             try:
                 self.cache.result(provider, None)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._check_input()
                 problem = f"the analysis '{provider.name}' failed on the module:\n{own_traceback(error).rstrip()}"
                 raise AnalysisError(problem) from error
@@ -224,16 +224,14 @@ class Runner:
         pass_: Any = task.pass_
         unit = self.module if run.function is None else run.function
         revision = unit.revision
-        pass_._listener = self.listener
         self.listener.start(pass_.name, run.function)
         analyses = Analyses(self.cache, pass_.name, task.declared, run.function)
         started = perf_counter()
         try:
-            pass_.run(unit, analyses)
-        except Exception as error:
+            with pass_._heard_by(self.listener):
+                pass_.run(unit, analyses)
+        except (Exception, SystemExit) as error:
             return _Fault(task, error)
-        finally:
-            del pass_._listener
         run.seconds = perf_counter() - started
         run.changed = unit.revision != revision
         flaw = _flaw_in(unit) if then_verify and run.changed else None

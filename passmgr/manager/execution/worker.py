@@ -63,7 +63,9 @@ class Worker:
 
     def _state_of_passes(self) -> str:
         """A pass that numbers its probes, say, and forgot `parallel = False`, would count anew in each worker."""
-        return repr([(vars(task.pass_), vars(type(task.pass_))) for task in tasks_in(self._stage.nodes)])
+        return repr(
+            [(vars(task.pass_) | {"_listeners": 0}, vars(type(task.pass_))) for task in tasks_in(self._stage.nodes)]
+        )
 
     def _record(self, channel: str | int, message: Any) -> None:
         self._messages.append((channel, message))

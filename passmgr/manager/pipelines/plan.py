@@ -227,7 +227,7 @@ class Planner:
         options = _options(step, kind.Options, kind.raw_option)
         try:
             return kind() if kind.Options is NoOptions else kind(options)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             reason = error if isinstance(error, Error) else f"{type(error).__name__}: {error}"
             raise PluginError(f"pass '{step.name}' (from {registry.source_of(kind)}) cannot start: {reason}") from error
 

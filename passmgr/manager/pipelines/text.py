@@ -113,7 +113,7 @@ def pass_text(pass_: Pass) -> str:
 
 def changed_options(options: Any) -> dict[str, Any]:
     if not dataclasses.is_dataclass(options):
-        return dict(options.model_dump(exclude_defaults=True))
+        return dict(options.model_dump(exclude_defaults=True, by_alias=False))
     values = {field.name: (getattr(options, field.name), field.default) for field in dataclasses.fields(options)}
     return {name: value for name, (value, default) in values.items() if value != getattr(default, "default", default)}
 

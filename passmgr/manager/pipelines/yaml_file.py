@@ -18,6 +18,7 @@ from typing import Any
 import yaml
 
 from passmgr.manager.errors import PipelineError, did_you_mean
+from passmgr.manager.options import WrittenNumber
 from passmgr.manager.pipelines.steps import (
     MAX_NESTING,
     MAX_PIPELINE_BYTES,
@@ -213,9 +214,10 @@ class _Reader:
         if len(node.value) > _LONGEST_NUMBER:
             raise refuse(f"this number is longer than the limit of {_LONGEST_NUMBER} characters", self._place(node))
         try:
-            return yaml.constructor.SafeConstructor().construct_document(node)
+            value = yaml.constructor.SafeConstructor().construct_document(node)
         except (ValueError, LookupError, OverflowError, yaml.YAMLError):
             raise refuse("this value cannot be read", self._place(node)) from None
+        return None if value is None else WrittenNumber(value, node.value)
 
     def _check_tag(self, node: yaml.Node) -> None:
         if node.tag not in _PLAIN_TAGS:
