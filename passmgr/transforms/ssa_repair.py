@@ -27,9 +27,11 @@ class SSAUpdater:
         self._at_start: dict[Block, Value] = {}
 
     def define(self, block: Block, value: Value) -> None:
+        """Say what the variable holds at the end of a block. Define all blocks before asking for a value."""
         self._defined[block] = value
 
     def value_at_end(self, block: Block) -> Value:
+        """The value on leaving a block: its definition, or else the value on entry."""
         return self._defined.get(block) or self.value_at_start(block)
 
     def value_at_start(self, block: Block) -> Value:

@@ -13,6 +13,7 @@ _NOTE = re.compile(r"[#@%]![^\s:]+:")
 
 
 def load(data: bytes, path: str) -> Program:
+    """Parse and check an ami program. `path` names it in messages."""
     if len(data) > MAX_INPUT_BYTES:
         raise ParseError(f"the input is larger than {MAX_INPUT_BYTES >> 20} MiB, which is the limit", path, 1, 1)
     if b"\0" in data.partition(b"\n")[0].partition(b";")[0]:

@@ -24,6 +24,7 @@ _ZERO = ConstantInt(I128, 0)
 
 
 def lower(program: Program) -> Module:
+    """The LLVM module that does what an ami program does."""
     return _Lowering(program).run()
 
 

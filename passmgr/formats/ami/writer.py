@@ -16,6 +16,7 @@ from passmgr.ir import Function, Module
 
 
 def write_module(module: Module) -> str:
+    """The text of the ami program that does what a module does."""
     notes, block_notes = cast(
         "tuple[list[str], dict[str, list[str]]]", module._format_data.get(intrinsics.NOTES, ([], {}))
     )

@@ -13,6 +13,7 @@ _MAX_STEPS = 32  # A chain of insertions is followed no further; in unreachable 
 
 
 def simplify_extract_value(aggregate: Value, indices: tuple[int, ...]) -> Value | None:
+    """The part at `indices`, if an insertion or a constant holds it."""
     for _ in range(_MAX_STEPS):
         if not indices:
             return aggregate
@@ -46,6 +47,7 @@ def _part_of_checked_arithmetic(call: Call, index: int) -> Value | None:
 
 
 def simplify_insert_value(aggregate: Value, value: Value, indices: tuple[int, ...]) -> Value | None:
+    """A constant with the part put in, or the aggregate that the insertion only rebuilds."""
     if type(value) is Poison:
         return aggregate
     if type(value) is ExtractValue and value.indices == indices and value.aggregate.type is aggregate.type:
@@ -66,6 +68,7 @@ def simplify_insert_value(aggregate: Value, value: Value, indices: tuple[int, ..
 
 
 def simplify_extract_element(vector: Value, index: Value) -> Value | None:
+    """The lane, if an insertion or a constant holds it. An index out of range gives poison."""
     shape = vector.type
     if type(vector) is Poison or type(index) is Poison:
         return Poison(shape.scalar)
@@ -83,6 +86,7 @@ def simplify_extract_element(vector: Value, index: Value) -> Value | None:
 
 
 def simplify_insert_element(vector: Value, element: Value, index: Value) -> Value | None:
+    """A constant with the lane put in, or the vector itself if it has that lane already."""
     if type(element) is Poison or (type(element) is ExtractElement and element.operands == (vector, index)):
         return vector
     lanes = elements_of(vector)
@@ -95,6 +99,7 @@ def simplify_insert_element(vector: Value, element: Value, index: Value) -> Valu
 
 
 def simplify_shuffle(shape: Type, first: Value, second: Value, mask: Value) -> Value | None:
+    """One of the two vectors if the mask keeps it in order, or else a constant."""
     picks = elements_of(mask)
     if picks is None or not isinstance(first.type, VectorType) or not width_of(mask):
         return None

@@ -43,6 +43,7 @@ def simplify_binary(opcode: str, lhs: Value, rhs: Value) -> Value | None:
 def simplify_integer_binary(
     opcode: str, lhs: Value, rhs: Value, flags: frozenset[str], licence: Licence
 ) -> Value | None:
+    """`simplify_binary`, given the operation's flags and what may be relied on."""
     number = None
     if isinstance(lhs, Constant):
         if type(lhs) is ConstantInt and type(rhs) is ConstantInt:

@@ -26,6 +26,7 @@ def ami_intrinsic(instruction: Instruction) -> str | None:
 
 
 def simplify_call(call: Call, operands: Sequence[Value]) -> Value | None:
+    """What a call of an intrinsic comes to with these operands, of which the callee is the last."""
     callee = operands[-1]
     if not isinstance(callee, Callee) or callee.function_type is not call.details.element_type:
         return None

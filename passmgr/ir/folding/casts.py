@@ -28,6 +28,7 @@ def simplify_cast(opcode: str, value: Value, type: Type, layout: DataLayout | No
 def simplify_conversion(
     opcode: str, value: Value, target: Type, flags: frozenset[str], layout: DataLayout | None, licence: Licence
 ) -> Value | None:
+    """`simplify_cast`, given the cast's flags and what may be relied on."""
     if value.type is target:
         return value
     if isinstance(value, Cast):

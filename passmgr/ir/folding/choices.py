@@ -18,6 +18,7 @@ from passmgr.ir.values import Value
 
 
 def simplify_select(condition: Value, if_true: Value, if_false: Value, licence: Licence) -> Value | None:
+    """The arm, the condition or the constant that a `select` comes to."""
     if if_true is if_false:
         return if_true
     if isinstance(condition, Constant):
@@ -58,6 +59,7 @@ def _select_on_constant(condition: Constant, if_true: Value, if_false: Value, li
 
 
 def simplify_phi(phi: Phi, operands: Sequence[Value], licence: Licence) -> Value | None:
+    """The one value that a phi can have, if that is sure to dominate it."""
     common: Value | None = None
     undef = poison = False
     for operand in operands:

@@ -43,6 +43,7 @@ def simplify_icmp(predicate: str, lhs: Value, rhs: Value, layout: DataLayout | N
 def simplify_comparison(
     predicate: str, lhs: Value, rhs: Value, layout: DataLayout | None, licence: Licence
 ) -> Value | None:
+    """`simplify_icmp`, given what may be relied on."""
     if isinstance(lhs, Constant) and type(rhs) is not ConstantInt and type(rhs) is not Null:
         predicate, lhs, rhs = swap_predicate(predicate), rhs, lhs
     kind = type(lhs.type)

@@ -23,6 +23,7 @@ _NEUTRAL = {"fadd": -0.0, "fsub": 0.0, "fmul": 1.0, "fdiv": 1.0}
 
 
 def simplify_float_binary(opcode: str, lhs: Value, rhs: Value) -> Value | None:
+    """The result of float arithmetic on constants, or of an identity that is exact."""
     if not isinstance(rhs, Constant):
         if not isinstance(lhs, Constant) or opcode not in ("fadd", "fmul"):
             return lhs if type(lhs) is Poison else None
@@ -46,6 +47,7 @@ def simplify_float_binary(opcode: str, lhs: Value, rhs: Value) -> Value | None:
 
 
 def simplify_fneg(value: Value) -> Value | None:
+    """The negation of a constant, or what was negated before."""
     if type(value) is FNeg:
         return value.operands[0]
     if type(value) is Poison:
@@ -57,6 +59,7 @@ def simplify_fneg(value: Value) -> Value | None:
 
 
 def simplify_fcmp(predicate: str, lhs: Value, rhs: Value) -> Value | None:
+    """The answer of an `fcmp`, if constants or the predicate settle it."""
     shape = shaped_like(lhs.type, I1)
     if type(lhs) is Poison or type(rhs) is Poison:
         return Poison(shape)
@@ -89,12 +92,14 @@ def float_constant(shape: Type, number: float) -> Constant | None:
 
 
 def bits_of_float(constant: ConstantFloat) -> int | None:
+    """The bits of a `float` or a `double`. None for a NaN, and for other types."""
     if constant.value is None or math.isnan(constant.value):
         return None
     return int.from_bytes(struct.pack(_PACKING[constant.type], constant.value), "little")
 
 
 def float_of_bits(shape: Type, bits: int) -> Constant | None:
+    """The `float` or `double` with these bits. None for a NaN, and for other types."""
     packing = _PACKING.get(shape)
     if packing is None:
         return None

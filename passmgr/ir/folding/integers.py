@@ -55,9 +55,11 @@ def unwrapped(opcode: str, lhs: ConstantInt, rhs: ConstantInt, *, signed: bool) 
 
 
 def overflows(opcode: str, lhs: ConstantInt, rhs: ConstantInt, *, signed: bool) -> bool:
+    """Whether the exact result does not fit in the operands' type."""
     result = unwrapped(opcode, lhs, rhs, signed=signed)
     return not (fits_signed(result, lhs.type.bits) if signed else 0 <= result <= lhs.type.mask)
 
 
 def fits_signed(number: int, bits: int) -> bool:
+    """Whether a signed integer of so many bits can hold the number."""
     return number >> (bits - 1) in (0, -1)

@@ -34,6 +34,7 @@ def strip_offsets(pointer: Value, layout: DataLayout) -> tuple[Value, int]:
 
 
 def simplify_gep(gep: GetElementPtr, operands: Sequence[Value], layout: DataLayout | None) -> Value | None:
+    """The base if no index moves it, or one constant for each address within a global."""
     base, indices = operands[0], operands[1:]
     if any(type(operand) is Poison for operand in operands):
         return Poison(gep.type)

@@ -51,6 +51,7 @@ def settle(possible: int, predicate: str) -> bool | None:
 
 
 def to_signed(value: int, bits: int) -> int:
+    """The number that these bits stand for in two's complement."""
     return value - (1 << bits) if value >> (bits - 1) else value
 
 

@@ -29,6 +29,7 @@ from passmgr.ir.folding import invert_predicate, simplify_cast
 
 
 def compare(test: ICmp) -> Value | None:
+    """A cheaper form of a comparison, or None."""
     predicate, (lhs, rhs) = test.predicate, test.operands
     if test.type is not I1:
         return None
@@ -47,6 +48,7 @@ def compare(test: ICmp) -> Value | None:
 
 
 def resize(cast: Cast) -> Value | None:
+    """A cheaper form of a truncation or an extension, or None."""
     inner, target = cast.value, cast.type
     if not isinstance(target, IntType):
         return None
@@ -75,6 +77,7 @@ def resize(cast: Cast) -> Value | None:
 
 
 def add(addition: Add) -> Value | None:
+    """A cheaper form of an addition, or None."""
     match addition:
         case Add(Add(base, ConstantInt() as first) as inner, ConstantInt() as second) if inner.user_count == 1:
             total = ConstantInt(base.type, first.value + second.value)
@@ -84,6 +87,7 @@ def add(addition: Add) -> Value | None:
 
 
 def negate(negation: Xor) -> Value | None:
+    """A cheaper form of a negation, or None."""
     test, mask = negation.operands
     if mask is TRUE and type(test) is ICmp and test.user_count == 1:
         return ICmp(invert_predicate(test.predicate), test.lhs, test.rhs, test.flags)

@@ -32,6 +32,7 @@ _Cases = dict[ConstantInt, Block]
 
 
 def simplify_terminator(block: Block) -> None:
+    """Apply each rule of this file to the end of a block."""
     terminator = block.terminator
     if isinstance(terminator, Invoke):
         _drop_unwinding(terminator)

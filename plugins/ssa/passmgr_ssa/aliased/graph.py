@@ -85,6 +85,7 @@ class MemoryGraph:
 
     @property
     def entry(self) -> Node:
+        """The node that stands for memory as the function finds it."""
         return self.blocks[self.function.entry][0]
 
     def node(self, instruction: Instruction) -> Node:

@@ -35,6 +35,7 @@ class Version:
 
     @property
     def is_entry(self) -> bool:
+        """Whether it is the variable's contents as the function starts."""
         return self.previous is None
 
     @property

@@ -29,6 +29,8 @@ _STEPS = 100
 
 
 class Walker:
+    """Answers clobber queries, within a budget of steps, and remembers the answers."""
+
     def __init__(self, memory: MemorySSA) -> None:
         self._effects = memory.effects
         self._marked = memory.marked

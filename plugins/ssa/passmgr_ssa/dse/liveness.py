@@ -23,6 +23,8 @@ _ALL = -1  # The mask of a write that is too long to track: it is only ever over
 
 
 class Liveness:
+    """Finds the writes whose bytes nothing reads."""
+
     def __init__(self, memory: MemorySSA) -> None:
         self._memory = memory
         self._later: dict[Variable, dict[Version, list[Version]]] = {}

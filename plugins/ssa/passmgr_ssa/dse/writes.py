@@ -12,6 +12,8 @@ _BULK = COPIES + FILLS
 
 
 class Write(NamedTuple):
+    """A store, a fill or a copy, and the bytes that it writes. `size` is None if that is not known."""
+
     instruction: Instruction
     pointer: Value
     size: int | None
@@ -30,6 +32,7 @@ def is_plain_write(instruction: Instruction) -> bool:
 
 
 def as_write(instruction: Instruction, memory: MemorySSA) -> Write:
+    """What an instruction that `is_plain_write` writes."""
     operands = instruction.operands
     if type(instruction) is Store:
         return Write(instruction, operands[1], memory.layout.store_size(operands[0].type))

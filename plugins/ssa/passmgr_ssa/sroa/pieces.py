@@ -38,6 +38,7 @@ class Pieces(list[Piece]):
     """In order, and with no gaps."""
 
     def under(self, touched: Slice) -> list[Piece]:
+        """The pieces that hold some of the bytes of a slice."""
         first = bisect_left(self, touched.begin + 1, key=lambda piece: piece.end)
         return self[first : bisect_left(self, touched.end, first, key=lambda piece: piece.begin)]
 

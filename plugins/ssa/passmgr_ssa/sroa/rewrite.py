@@ -55,6 +55,8 @@ class _Recorder(Builder):
 
 
 class Rewriter:
+    """Replaces one slot with its pieces. `made` gathers the new instructions."""
+
     def __init__(self, uses: Uses, pieces: Pieces, layout: DataLayout, made: list[Instruction]) -> None:
         self.uses = uses
         self.pieces = pieces
