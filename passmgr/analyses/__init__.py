@@ -11,20 +11,30 @@ from passmgr.analyses.conditions import (
     range_from,
 )
 from passmgr.analyses.dominators import Dominators, PostDominators, PostDominatorTree
+from passmgr.analyses.edge_ranges import EdgeRanges, RangeOracle
 from passmgr.analyses.known import is_non_null, known_bits, known_comparison, known_range, range_of_operation
+from passmgr.analyses.linear import LinearForm, LinearForms
 from passmgr.analyses.loops import Loop, LoopForest, Loops
 from passmgr.analyses.ranges import IntRange
+from passmgr.ir.folding.addresses import Address, Addresses, constant_step, strip_offsets
 from passmgr.ir.semantics import is_well_defined
 
 __all__ = [
+    "Address",
+    "Addresses",
     "Dominators",
+    "EdgeRanges",
     "Fact",
     "IntRange",
+    "LinearForm",
+    "LinearForms",
     "Loop",
     "LoopForest",
     "Loops",
     "PostDominatorTree",
     "PostDominators",
+    "RangeOracle",
+    "constant_step",
     "decide",
     "edge_facts",
     "edge_range",
@@ -38,4 +48,5 @@ __all__ = [
     "known_range",
     "range_from",
     "range_of_operation",
+    "strip_offsets",
 ]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from passmgr.analyses.dominators import Dominators, PostDominators
+from passmgr.analyses.edge_ranges import EdgeRanges
 from passmgr.analyses.loops import Loops
 from passmgr.hooks import hookimpl
 from passmgr.manager.bases import FunctionAnalysis
@@ -10,4 +11,4 @@ from passmgr.manager.bases import FunctionAnalysis
 
 @hookimpl
 def passmgr_analyses() -> list[type[FunctionAnalysis[Any]]]:
-    return [Dominators, PostDominators, Loops]
+    return [Dominators, PostDominators, Loops, EdgeRanges]

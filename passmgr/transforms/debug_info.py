@@ -17,6 +17,7 @@ from passmgr.ir import (
     Sub,
     Value,
 )
+from passmgr.ir.folding.addresses import constant_step
 from passmgr.ir.spelling import small_number
 
 _LONGEST_EXPRESSION = 32
@@ -106,8 +107,8 @@ def _bits(module: Module, value: Value) -> int:
 def _base_and_offset(instruction: Instruction, module: Module) -> tuple[Value, int] | None:
     match instruction:
         case GetElementPtr(pointer):
-            offset = module.layout.gep_offset(instruction)
-            return (pointer, offset.constant) if offset and not offset.scaled and offset.constant < 2**63 else None
+            offset = constant_step(instruction, module.layout)
+            return (pointer, offset) if offset is not None and offset < 2**63 else None
         case Add(base, ConstantInt() as step) | Sub(base, ConstantInt() as step) if step.type.bits <= 64:
             return base, step.signed if instruction.opcode == "add" else -step.signed
         case Freeze(value) | BitCast(value) if isinstance(instruction.type, IntType | PointerType):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from passmgr.ir.calls import Call
 from passmgr.ir.constants import Constant, ConstantExpr, ConstantInt, Null, Poison, Undef
+from passmgr.ir.folding.addresses import strip_offsets
 from passmgr.ir.folding.operands import integer_in
 from passmgr.ir.function import Function
 from passmgr.ir.globals import GlobalVariable
@@ -14,23 +15,7 @@ from passmgr.ir.memory import Alloca, GetElementPtr
 from passmgr.ir.types import I8, PTR, IntType, PointerType
 from passmgr.ir.values import Value
 
-_MAX_STEPS = 6  # A chain of offsets is followed no further; in unreachable code it can be a cycle.
 _MAX_USERS = 32
-
-
-def strip_offsets(pointer: Value, layout: DataLayout) -> tuple[Value, int]:
-    """The pointer that constant offsets were added to, and their sum, wrapped to the index width."""
-    total = 0
-    for _ in range(_MAX_STEPS):
-        if not (
-            type(pointer) is GetElementPtr or (type(pointer) is ConstantExpr and pointer.opcode == "getelementptr")
-        ):
-            break
-        offset = layout.gep_offset(pointer)
-        if offset is None or offset.scaled:
-            break
-        pointer, total = pointer.operands[0], total + offset.constant
-    return pointer, total and total % (1 << layout.index_bits(pointer.type))
 
 
 def simplify_gep(gep: GetElementPtr, operands: Sequence[Value], layout: DataLayout | None) -> Value | None:
@@ -45,7 +30,9 @@ def simplify_gep(gep: GetElementPtr, operands: Sequence[Value], layout: DataLayo
     numbers = [index for index in indices if isinstance(index, ConstantInt)]
     if len(numbers) != len(indices):
         return None
-    root, offset = strip_offsets(ConstantExpr(gep.type, "getelementptr", (base, *numbers), (), gep.source_type), layout)
+    root, offset = _unsigned_offset(
+        ConstantExpr(gep.type, "getelementptr", (base, *numbers), (), gep.source_type), layout
+    )
     if not isinstance(root, GlobalVariable) or root.has_keyword("thread_local"):
         return None
     if not offset:
@@ -58,7 +45,7 @@ def simplify_gep(gep: GetElementPtr, operands: Sequence[Value], layout: DataLayo
 
 def are_equal_pointers(lhs: Value, rhs: Value, layout: DataLayout) -> bool | None:
     """Whether two pointers have the same address, judged by the objects that they point into."""
-    (left, left_offset), (right, right_offset) = strip_offsets(lhs, layout), strip_offsets(rhs, layout)
+    (left, left_offset), (right, right_offset) = _unsigned_offset(lhs, layout), _unsigned_offset(rhs, layout)
     if left is right:
         if type(left) is Undef:
             return None
@@ -85,6 +72,12 @@ def is_object(pointer: Value) -> bool:
     return type(pointer) is Alloca or (
         isinstance(pointer, GlobalVariable | Function) and pointer.linkage != "extern_weak"
     )
+
+
+def _unsigned_offset(pointer: Value, layout: DataLayout) -> tuple[Value, int]:
+    """An offset before the start of an object is then greater than the object's size."""
+    base, offset = strip_offsets(pointer, layout)
+    return base, offset and offset % (1 << layout.index_bits(base.type))
 
 
 def _sure_size(pointer: Value, layout: DataLayout) -> int:

@@ -37,7 +37,7 @@ class Peephole(FunctionPass):
             SExt: integers.resize,
             Add: integers.add,
             Xor: integers.negate,
-            GetElementPtr: addresses.Addresses(function.module.layout, lambda: analyses[Dominators]).shorten,
+            GetElementPtr: addresses.AddressRules(function.module.layout, lambda: analyses[Dominators]).shorten,
         }
         rewritten = 0
         for block in function.reverse_postorder():

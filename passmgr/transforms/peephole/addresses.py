@@ -15,7 +15,6 @@ from collections.abc import Callable
 
 from passmgr.ir import (
     I8,
-    Add,
     ConstantInt,
     DataLayout,
     DominatorTree,
@@ -23,16 +22,15 @@ from passmgr.ir import (
     Instruction,
     IntType,
     Load,
-    SExt,
     Store,
-    Sub,
     Value,
 )
+from passmgr.ir.folding.addresses import constant_step, split_index
 
 _MOST_USERS = 8
 
 
-class Addresses:
+class AddressRules:
     def __init__(self, layout: DataLayout, dominators: Callable[[], DominatorTree]) -> None:
         self._layout, self._dominators = layout, dominators
         self._latest: dict[tuple[Value, Value, int], tuple[GetElementPtr, int]] = {}
@@ -46,16 +44,16 @@ class Addresses:
             return None
         if step.scaled:
             return self._rebase(gep, step.constant, *step.scaled[0])
-        first = self._layout.gep_offset(inner) if type(inner) is GetElementPtr else None
-        if first is None or first.scaled or not isinstance(inner, GetElementPtr):
+        first = constant_step(inner, self._layout)
+        if first is None or not isinstance(inner, GetElementPtr):
             return None
-        return self._offset(inner.pointer, first.constant + step.constant, "inbounds" in inner.flags & gep.flags)
+        return self._offset(inner.pointer, first + step.constant, "inbounds" in inner.flags & gep.flags)
 
     def _rebase(self, gep: GetElementPtr, constant: int, index: Value, scale: int) -> Value | None:
         bits = self._layout.index_bits(gep.type)
         if not isinstance(index.type, IntType) or index.type.bits != bits:
             return None
-        base, added = _split(index, bits)
+        base, added = split_index(index, bits)
         offset, key = constant + added * scale, (gep.pointer, base, scale)
         earlier, start = self._latest.get(key, (None, 0))
         saves = isinstance(index, Instruction) and index is not base and index.user_count == 1
@@ -72,13 +70,3 @@ class Addresses:
     def _offset(self, pointer: Value, size: int, is_inside: bool) -> Value:
         amount = ConstantInt(IntType(self._layout.index_bits(pointer.type)), size)
         return GetElementPtr(I8, pointer, [amount], ("inbounds",) * (is_inside and amount.signed == size))
-
-
-def _split(index: Value, bits: int) -> tuple[Value, int]:
-    """An index as a value, sign-extended, plus a constant."""
-    value = index.value if type(index) is SExt else index
-    if not isinstance(value, Add | Sub) or type(amount := value.rhs) is not ConstantInt:
-        return value, 0
-    if amount.type.bits < bits and "nsw" not in value.flags:
-        return value, 0
-    return value.lhs, amount.signed if type(value) is Add else -amount.signed

@@ -1,6 +1,6 @@
 """Escape analysis and alias queries for passmgr."""
 
-from passmgr_escape.addresses import Address
+from passmgr.analyses import Address
 from passmgr_escape.analysis import Escape
 from passmgr_escape.origins import Origins
 from passmgr_escape.result import Alias, EscapeResult

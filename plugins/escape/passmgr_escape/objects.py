@@ -6,6 +6,7 @@ call returned, can be one of those only if the address was captured somewhere in
 
 from __future__ import annotations
 
+from passmgr.analyses import Addresses
 from passmgr.ir import (
     AddrSpaceCast,
     Alloca,
@@ -23,7 +24,6 @@ from passmgr.ir import (
     Store,
     Value,
 )
-from passmgr_escape.addresses import Addresses
 from passmgr_escape.calls import Capture, capture
 from passmgr_escape.origins import COPIES, JOINS
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, cast
 
+from passmgr.analyses import constant_step
 from passmgr.ir import (
     PTR,
     AddrSpaceCast,
@@ -141,7 +142,7 @@ class OriginTable:
         if kind in COPIES:
             found = self.of(carrier.operands[0])
             if found.offsets and isinstance(carrier, GetElementPtr):
-                return self._shifted(found, self._step(carrier), carrier)
+                return self._shifted(found, constant_step(carrier, self._layout), carrier)
             return found
         if kind in _CALLS:
             return self._of_call(cast(CallBase, carrier))
@@ -172,7 +173,11 @@ class OriginTable:
         if isinstance(pointer, GlobalVariable):
             found = Origins({pointer: 0}, False)
             for step in steps:
-                found = self._shifted(found, self._step(step), step) if step.opcode == "getelementptr" else found
+                found = (
+                    self._shifted(found, constant_step(step, self._layout), step)
+                    if step.opcode == "getelementptr"
+                    else found
+                )
             return found
         if isinstance(pointer, Null):  # Outside the default address space, null is an address like any other.
             return FOREIGN if self._null_is_valid or pointer.type is not PTR else NOWHERE
@@ -193,10 +198,6 @@ class OriginTable:
                 else:
                     found.append(self.of(operand))
         return self._shifted(self._join(found), None, pointer)
-
-    def _step(self, gep: GetElementPtr | ConstantExpr) -> int | None:
-        step = self._layout.gep_offset(gep)
-        return None if step is None or step.scaled else step.constant
 
     def _shifted(self, origins: Origins, step: int | None, result: Value) -> Origins:
         if step == 0 or not origins.offsets:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Sequence
+from math import gcd
 
+from passmgr.analyses import Address, Addresses
 from passmgr.ir import Alloca, Argument, Function, GlobalVariable, Instruction, Load, Store, Value
-from passmgr_escape.addresses import Address, Addresses, interleave
 from passmgr_escape.calls import Policy, SummaryOf
 from passmgr_escape.objects import Objects, is_noalias
 from passmgr_escape.origins import Origins, OriginTable
@@ -101,7 +102,7 @@ class EscapeResult:
                 steady = not across_iterations or not any(self._may_vary(index) for index, _ in one.terms)
                 if steady and one.terms == other.terms:
                     return _compare(other.offset - one.offset, first_size, second_size)
-                if interleave(one, first_size, other, second_size):
+                if _interleave(one, first_size, other, second_size):
                     return Alias.NO
         else:
             found = self._by_origins(first, first_size, second, second_size)
@@ -203,6 +204,14 @@ def _compare(distance: int, first_size: int, second_size: int) -> Alias:
     if distance >= first_size or -distance >= second_size:
         return Alias.NO
     return Alias.MUST if distance == 0 and first_size == second_size else Alias.MAY
+
+
+def _interleave(first: Address, first_size: int, second: Address, second_size: int) -> bool:
+    """Whether two accesses to one object miss each other whatever their indices, as `a[i].x` and `a[j].y` do."""
+    stride = gcd(*(scale for _, scale in first.terms + second.terms))
+    if first.may_wrap or second.may_wrap:
+        stride &= -stride  # Only a power of two survives wrapping.
+    return stride > 0 and first_size <= (second.offset - first.offset) % stride <= stride - second_size
 
 
 def _is_constant_object(value: Value) -> bool:

@@ -47,7 +47,7 @@ class GVN(FunctionPass):
 
     def _round(self, function: Function, analyses: Analyses) -> bool:
         """Say whether another round is likely to find more."""
-        solver = analyses[ValueNumbers]._solver
+        solver = analyses[ValueNumbers].solver
         memory, clobbers = solver.reads.memory, solver.reads.clobbers
         folded = remove_dead_edges(function, solver)
         dominators = analyses[Dominators]

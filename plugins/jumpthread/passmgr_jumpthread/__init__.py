@@ -1,6 +1,6 @@
-"""Jump threading, and the ranges of values on edges."""
+"""Jump threading. `EdgeRanges` and `RangeOracle` are those of `passmgr.analyses`."""
 
+from passmgr.analyses import EdgeRanges, RangeOracle
 from passmgr_jumpthread.jump_threading import JumpThreading
-from passmgr_jumpthread.ranges import EdgeRanges, RangeOracle
 
 __all__ = ["EdgeRanges", "JumpThreading", "RangeOracle"]

@@ -11,8 +11,8 @@ noalias scopes right.
 from __future__ import annotations
 
 import passmgr
+from passmgr.analyses import EdgeRanges
 from passmgr.ir import Function
-from passmgr_jumpthread.ranges import EdgeRanges
 from passmgr_jumpthread.threader import Threader
 
 

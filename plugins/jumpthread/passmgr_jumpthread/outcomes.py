@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from passmgr.analyses import Fact, IntRange, decide, implies, is_non_null, known_range
+from passmgr.analyses import Fact, IntRange, RangeOracle, decide, implies, is_non_null, known_range
 from passmgr.ir import (
     FALSE,
     I1,
@@ -34,7 +34,6 @@ from passmgr.ir import (
     Value,
 )
 from passmgr.ir.folding import simplify, simplify_icmp
-from passmgr_jumpthread.ranges import RangeOracle, has_range
 
 _DEPTH = 4
 _MOST_CASES = 64  # A larger switch is decided only by a constant.
@@ -151,9 +150,9 @@ class _Arrival:
         if simpler is not None:
             return self._refined(simpler)
         answer = None
-        if has_range(lhs) and isinstance(rhs, ConstantInt | Null) and _may_be_known(lhs):
+        if RangeOracle.has_range(lhs) and isinstance(rhs, ConstantInt | Null) and _may_be_known(lhs):
             answer = _compare(predicate, self.oracle.on_edge(lhs, self.source, self.path[0]), rhs)
-        for fact in self.facts if answer is None and has_range(lhs) else ():
+        for fact in self.facts if answer is None and RangeOracle.has_range(lhs) else ():
             if answer is None:
                 answer = implies(fact, predicate, lhs, rhs)
         return None if answer is None else TRUE if answer else FALSE
@@ -188,7 +187,7 @@ def _is_asked_on_edges(compare: ICmp, block: Block) -> bool:
 
 
 def _is_bound(compare: ICmp) -> bool:
-    return isinstance(compare.rhs, ConstantInt | Null) and has_range(compare.lhs)
+    return isinstance(compare.rhs, ConstantInt | Null) and RangeOracle.has_range(compare.lhs)
 
 
 def _may_be_known(value: Value) -> bool:

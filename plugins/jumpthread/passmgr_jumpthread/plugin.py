@@ -1,7 +1,7 @@
 """What this plugin offers to passmgr."""
 
 from passmgr import Offer, hookimpl
-from passmgr_jumpthread import EdgeRanges, JumpThreading
+from passmgr_jumpthread import JumpThreading
 
 PASSMGR_API = 1
 
@@ -9,11 +9,6 @@ PASSMGR_API = 1
 @hookimpl
 def passmgr_passes() -> list[type[JumpThreading]]:
     return [JumpThreading]
-
-
-@hookimpl
-def passmgr_analyses() -> list[type[EdgeRanges]]:
-    return [EdgeRanges]
 
 
 @hookimpl

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from passmgr.analyses import RangeOracle
 from passmgr.ir import Alloca, Block, Call, Function, Instruction, Names, Phi, Value
 from passmgr.ir.folding import simplify
 from passmgr.transforms import clone_block_many, cloning_obstacle, erase_dead, tidy_cfg
 from passmgr_jumpthread.outcomes import is_decidable, outcome_in, outcomes_by_way_of
-from passmgr_jumpthread.ranges import RangeOracle
 from passmgr_jumpthread.weights import divert_weights
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from math import gcd
 from typing import Any
 
 from passmgr import Analyses, FunctionAnalysis
-from passmgr.analyses import Dominators, Loop, LoopForest, Loops, is_well_defined
+from passmgr.analyses import Dominators, LinearForm, Loop, LoopForest, Loops, is_well_defined
 from passmgr.ir import (
     I1,
     Block,
@@ -33,12 +33,11 @@ from passmgr.ir import (
     ZExt,
 )
 from passmgr.ir.folding import invert_predicate
-from passmgr_gvn.invariants.forms import Form, sum_of, width_of
+from passmgr_gvn.invariants.claim_text import describe
 from passmgr_gvn.invariants.induction import Induction
-from passmgr_gvn.invariants.program import Program
+from passmgr_gvn.invariants.program import Program, width_of
 from passmgr_gvn.invariants.prover import Prover
 from passmgr_gvn.invariants.triage import Triage
-from passmgr_gvn.invariants.wording import describe
 
 _MAX_PAIRED_PHIS = 8
 
@@ -129,7 +128,7 @@ class LoopFacts:
             return False
         return True if self._never(prover, invert_predicate(predicate), left, right) else None
 
-    def _never(self, prover: Prover, predicate: str, lhs: Form, rhs: Form) -> bool:
+    def _never(self, prover: Prover, predicate: str, lhs: LinearForm, rhs: LinearForm) -> bool:
         prover.read_relation(predicate, lhs, rhs)
         if predicate == "ne":
             # A counter with a long stride wraps in too many ways to try, so it is put in terms of its fellow.
@@ -140,20 +139,20 @@ class LoopFacts:
                 if reduced.terms and reduced.terms[0][1] < 0:
                     common = -common  # `a != b` is far cheaper to refute than `-a != -b`, where both sides may wrap.
                 terms = tuple((atom, factor // common) for atom, factor in reduced.terms)
-                sides = Form(terms[:1], 0, lhs.bits), Form(terms[1:], reduced.constant // common, lhs.bits)
-                if self._rules_out(prover, "ne", sides[0], sum_of(lhs.bits, (-1, sides[1]))):
+                sides = LinearForm(terms[:1], 0, lhs.bits), LinearForm(terms[1:], reduced.constant // common, lhs.bits)
+                if self._rules_out(prover, "ne", sides[0], LinearForm.sum(lhs.bits, (-1, sides[1]))):
                     return True
         return self._rules_out(prover, predicate, lhs, rhs)
 
-    def _rules_out(self, prover: Prover, predicate: str, lhs: Form, rhs: Form) -> bool:
+    def _rules_out(self, prover: Prover, predicate: str, lhs: LinearForm, rhs: LinearForm) -> bool:
         prover.focus = prover.simplex.variables_of(prover.read_relation(predicate, lhs, rhs))
         return self._induction.answers(prover, partial(prover.assume_relation, predicate, lhs, rhs))
 
-    def _without_followers(self, form: Form) -> Form:
+    def _without_followers(self, form: LinearForm) -> LinearForm:
         """An equal form, in which each counter that keeps step with another is replaced by way of that one."""
         program = self._program
         for loop in {program.loop_of(program.forms.atoms[atom]): None for atom, _ in form.terms}:
-            basis: dict[int, Form] = {}  # Each is zero, and has its key with a weight of 1 or -1.
+            basis: dict[int, LinearForm] = {}  # Each is zero, and has its key with a weight of 1 or -1.
             for zero in self._induction.identities(loop) if loop else ():
                 zero = _eliminate(zero, basis)
                 for atom, weight in zero.terms:
@@ -172,7 +171,7 @@ class LoopFacts:
         return self._program.dominators.is_available(first, second)
 
 
-def _eliminate(form: Form, basis: dict[int, Form]) -> Form:
+def _eliminate(form: LinearForm, basis: dict[int, LinearForm]) -> LinearForm:
     for atom, zero in basis.items():
         if factor := dict(form.terms).get(atom):
             form = form.plus(zero, -factor * dict(zero.terms)[atom])

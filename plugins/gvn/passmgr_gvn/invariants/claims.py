@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable
 
+from passmgr.analyses import LinearForm
 from passmgr.ir import Block
-from passmgr_gvn.invariants.forms import Form
 
 
 class Kind(enum.Enum):
@@ -27,10 +27,10 @@ class Claim:
     def __init__(
         self,
         kind: Kind,
-        parts: tuple[tuple[int, Form], ...],
+        parts: tuple[tuple[int, LinearForm], ...],
         signed: bool,
         limits: Iterable[int] = (0,),
-        unless: tuple[Form, Form] | None = None,
+        unless: tuple[LinearForm, LinearForm] | None = None,
     ) -> None:
         self.kind = kind
         self.parts = parts
@@ -42,6 +42,6 @@ class Claim:
         self.supports: list[tuple[Block, Block, Claim]] = []  # The proofs that took it for granted, by edge.
 
     @property
-    def difference(self) -> Form:
+    def difference(self) -> LinearForm:
         """Of an equality, the form that is zero."""
         return self.parts[0][1].plus(self.parts[1][1], -1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from passmgr.analyses import Fact, known_range
 from passmgr.ir import FALSE, TRUE, ICmp, Instruction, Value
 from passmgr.ir.folding import invert_predicate
-from passmgr_gvn.invariants.forms import width_of
+from passmgr_gvn.invariants.program import width_of
 from passmgr_gvn.invariants.simplex import ONE, Linear, combine
 
 if TYPE_CHECKING:

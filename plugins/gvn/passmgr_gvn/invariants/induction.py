@@ -16,10 +16,9 @@ from heapq import heappop, heappush
 from math import inf
 from typing import NamedTuple
 
-from passmgr.analyses import Loop
+from passmgr.analyses import LinearForm, Loop
 from passmgr.ir import Block, CondBr, ICmp, Phi
 from passmgr_gvn.invariants.claims import Claim, Kind
-from passmgr_gvn.invariants.forms import Form
 from passmgr_gvn.invariants.program import MAX_EDGES, Program, operation_of
 from passmgr_gvn.invariants.proposals import Proposals, outcomes
 from passmgr_gvn.invariants.prover import Prover
@@ -48,7 +47,7 @@ class Induction:
         self._account = 0
         self._proposals: dict[Block, Proposals] = {}
         self._claims_on: dict[Phi, list[Claim]] = {}
-        self._identities: dict[Loop, list[Form]] = {}
+        self._identities: dict[Loop, list[LinearForm]] = {}
         self._met: set[Claim] = set()
         self._due: dict[tuple[Block, Block], dict[Claim, None]] = {}
         self._queue: list[tuple[int, int, Block, Block]] = []
@@ -61,7 +60,7 @@ class Induction:
         self._settle()
         return [claim for claim in claims if claim.limits]
 
-    def identities(self, loop: Loop) -> list[Form]:
+    def identities(self, loop: Loop) -> list[LinearForm]:
         """Forms that are zero at the header by algebra alone, which costs next to nothing."""
         if loop not in self._identities:
             found = self._identities[loop] = []
@@ -223,7 +222,7 @@ class Induction:
         return prover
 
 
-def _parts_on(claim: Claim, source: Block, proposals: Proposals) -> list[tuple[int, Form]]:
+def _parts_on(claim: Claim, source: Block, proposals: Proposals) -> list[tuple[int, LinearForm]]:
     arriving = proposals.arriving(source)
     return [(factor, form.substitute(arriving)) for factor, form in claim.parts]
 
@@ -249,8 +248,8 @@ def _violate(prover: Prover, goal: _Goal, limit: int) -> None:
         prover.require_either((unless, -inf, -1), (unless, 1, inf))
 
 
-def _constant_sum(parts: list[tuple[int, Form]], signed: bool) -> int | None:
-    weights: dict[Form, int] = {}
+def _constant_sum(parts: list[tuple[int, LinearForm]], signed: bool) -> int | None:
+    weights: dict[LinearForm, int] = {}
     for factor, form in parts:
         weights[form] = weights.get(form, 0) + factor
     if any(form.terms and weight for form, weight in weights.items()):

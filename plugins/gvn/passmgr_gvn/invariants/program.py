@@ -6,7 +6,7 @@ from bisect import bisect_right
 from functools import cached_property
 from typing import NamedTuple
 
-from passmgr.analyses import Fact, Loop, LoopForest, edge_facts
+from passmgr.analyses import Fact, LinearForm, LinearForms, Loop, LoopForest, edge_facts
 from passmgr.ir import (
     I1,
     Block,
@@ -18,6 +18,7 @@ from passmgr.ir import (
     Function,
     ICmp,
     Instruction,
+    IntType,
     Load,
     Phi,
     PointerType,
@@ -26,7 +27,6 @@ from passmgr.ir import (
     Value,
 )
 from passmgr.ir.semantics import custom_intrinsic
-from passmgr_gvn.invariants.forms import Form, Forms, Start, width_of
 
 MAX_EDGES = 32
 _MAX_JOINED = 8
@@ -39,6 +39,17 @@ _OPERATIONS = frozenset(
 )
 _ACCESSES = frozenset({Load, Store, Call})
 _INTRINSICS = frozenset({"smin", "smax", "umin", "umax", "abs"})
+
+
+class Start(NamedTuple):
+    """The value that a phi had when its loop was last entered, if there are several ways in."""
+
+    phi: Phi
+
+
+def width_of(value: Value) -> int:
+    """The bits of an integer; 0 for any other type."""
+    return value.type.bits if type(value.type) is IntType else 0
 
 
 def operation_of(value: Value | Start) -> str | None:
@@ -72,7 +83,7 @@ class Program:
         self.function = function
         self.dominators = dominators
         self.loops = loops
-        self.forms = Forms()
+        self.forms = LinearForms[Start]()
         self._sources: dict[Block, list[Block]] = {}
         self._facts: dict[tuple[Block, Block], list[Fact]] = {}
         self._subjects: dict[Value, list[int]] = {}
@@ -109,9 +120,9 @@ class Program:
             return self.loops.innermost(value.block)
         return None
 
-    def start_of(self, phi: Phi, loop: Loop) -> Form:
+    def start_of(self, phi: Phi, loop: Loop) -> LinearForm:
         values = {phi.value_from(source): None for source in self.entries(loop)}
-        return self.forms.of(next(iter(values))) if len(values) == 1 else self.forms.start(phi)
+        return self.forms.of(next(iter(values))) if len(values) == 1 else self.forms.symbol(Start(phi), width_of(phi))
 
     def rank(self, atom: int) -> int:
         """The position of the block that defines an atom; -1 for an argument or a constant."""

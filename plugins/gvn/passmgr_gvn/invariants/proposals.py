@@ -10,11 +10,10 @@ from collections.abc import Iterable
 from itertools import combinations, product
 from math import gcd
 
-from passmgr.analyses import Loop
+from passmgr.analyses import LinearForm, Loop
 from passmgr.ir import BinaryOp, Block, Cast, ICmp, Instruction, Phi, Select, Value
 from passmgr_gvn.invariants.claims import Claim, Kind
-from passmgr_gvn.invariants.forms import Form, Start, sum_of, width_of
-from passmgr_gvn.invariants.program import Program, inputs_of, operation_of
+from passmgr_gvn.invariants.program import Program, Start, inputs_of, operation_of, width_of
 
 _MAX_SUBJECTS = 8
 _MAX_WALK = 32
@@ -24,7 +23,7 @@ _MAX_CONSTANTS = 6
 _MAX_OUTCOMES = 24
 
 
-def outcomes(program: Program, form: Form, loop: Loop) -> list[Form] | None:
+def outcomes(program: Program, form: LinearForm, loop: Loop) -> list[LinearForm] | None:
     """What a form can come to along each path through one iteration, if the paths are few."""
     forms, done, pending = program.forms, [], [form]
     for _ in range(_MAX_OUTCOMES):
@@ -51,7 +50,7 @@ def outcomes(program: Program, form: Form, loop: Loop) -> list[Form] | None:
 
 
 class _Subject:
-    def __init__(self, form: Form, start: Form) -> None:
+    def __init__(self, form: LinearForm, start: LinearForm) -> None:
         self.form = form
         self.start = start
         self.steps: list[int] = []  # The constants that one iteration can add.
@@ -59,7 +58,7 @@ class _Subject:
         self.is_nested = False  # Whether an inner loop carries it.
         self.inputs: set[int] = set()  # The atoms that its next value is a sum of.
         self.constants: dict[int, None] = {}
-        self.bounds: dict[Form, None] = {}
+        self.bounds: dict[LinearForm, None] = {}
 
     @property
     def stride(self) -> int:
@@ -72,7 +71,7 @@ class _Subject:
         """The longest known step in a direction."""
         return max([1, *[step * sign for step in self.steps]])
 
-    def meet(self, form: Form) -> None:
+    def meet(self, form: LinearForm) -> None:
         if not form.terms and len(self.constants) < _MAX_CONSTANTS:
             self.constants[form.constant] = None
         elif form.terms and len(self.bounds) < _MAX_BOUNDS:
@@ -93,10 +92,12 @@ class Proposals:
             if width_of(phi) > 1 and (atom := forms.of(phi).atom) is not None and forms.atoms[atom] is phi
         }
         self._starts = {atom: program.start_of(phi, loop) for atom, phi in self.phis.items()}
-        self._arriving: dict[Block, dict[int, Form]] = {}
-        self._subjects: dict[Form, _Subject] = {}
-        self._origins: dict[int, Form] = {}  # For a phi or select further on, the header's phi that flows into it.
-        self._compared: set[tuple[Form, Form]] = set()
+        self._arriving: dict[Block, dict[int, LinearForm]] = {}
+        self._subjects: dict[LinearForm, _Subject] = {}
+        self._origins: dict[
+            int, LinearForm
+        ] = {}  # For a phi or select further on, the header's phi that flows into it.
+        self._compared: set[tuple[LinearForm, LinearForm]] = set()
         self._readings: dict[bool, None] = {}
         self._tests_equality = False
         tests = [(phi, found) for phi in self.phis.values() if (found := self._tests_of(phi))][:_MAX_SUBJECTS]
@@ -118,7 +119,7 @@ class Proposals:
             if not subject.only_steps or not subject.stride:
                 self._propose_zero((1, subject))
 
-    def arriving(self, source: Block) -> dict[int, Form]:
+    def arriving(self, source: Block) -> dict[int, LinearForm]:
         if source not in self._arriving:
             forms = self._program.forms
             values = {atom: forms.of(phi.value_from(source)) for atom, phi in self.phis.items()}
@@ -154,7 +155,7 @@ class Proposals:
         later = [test for test in tests if test.block not in self.loop]
         return [test for test in tests if test.block in self.loop][:_MAX_WALK] + later[:_MAX_LATER_TESTS]
 
-    def _subject(self, form: Form) -> _Subject | None:
+    def _subject(self, form: LinearForm) -> _Subject | None:
         if form in self._subjects or len(self._subjects) == _MAX_SUBJECTS:
             return self._subjects.get(form)
         subject = self._subjects[form] = _Subject(form, form.substitute(self._starts))
@@ -191,13 +192,13 @@ class Proposals:
             if owner is None:
                 for atom, _ in side.terms:
                     if self._is_fixed_atom(atom):
-                        subject.meet(Form(((atom, 1),), 0, side.bits))
+                        subject.meet(LinearForm(((atom, 1),), 0, side.bits))
                 continue
             self._compared.add((moving, other._replace(constant=0)))
             if self._is_fixed(other):
                 owner.meet(other)
                 if side.constant and other.bits == side.bits and (not other.terms or abs(side.constant) > 1):
-                    owner.meet(other.plus(Form((), side.constant, side.bits), -1))
+                    owner.meet(other.plus(LinearForm((), side.constant, side.bits), -1))
 
     def _are_related(self, first: _Subject, second: _Subject) -> bool:
         if (first.form, second.form) in self._compared:
@@ -216,7 +217,7 @@ class Proposals:
             first.stride or second.stride or first.inputs & second.inputs or first.bounds.keys() & second.bounds
         )
 
-    def _in_header_terms(self, value: Value) -> Form:
+    def _in_header_terms(self, value: Value) -> LinearForm:
         forms = self._program.forms
         form = forms.of(value.value if isinstance(value, Cast) and value.opcode in ("zext", "sext") else value)
         origins = {
@@ -229,7 +230,7 @@ class Proposals:
         }
         return form.substitute(origins)
 
-    def _is_fixed(self, form: Form, depth: int = 2) -> bool:
+    def _is_fixed(self, form: LinearForm, depth: int = 2) -> bool:
         return all(self._is_fixed_atom(atom, depth) for atom, _ in form.terms)
 
     def _is_fixed_atom(self, atom: int, depth: int = 2) -> bool:
@@ -246,7 +247,7 @@ class Proposals:
     # The guesses
 
     def _order(
-        self, parts: Iterable[tuple[int, Form]], signed: bool, limits: Iterable[int], idle: _Subject | None = None
+        self, parts: Iterable[tuple[int, LinearForm]], signed: bool, limits: Iterable[int], idle: _Subject | None = None
     ) -> None:
         unless = (idle.form, idle.start) if idle else None
         self.claims.append(Claim(Kind.ORDER, tuple(parts), signed, limits, unless))
@@ -255,7 +256,7 @@ class Proposals:
         form, start = subject.form, subject.start
         for sign in (1, -1):
             moves, reach = subject.may_move(sign), subject.reach(sign)
-            constants = [sign * Form((), number, form.bits).number(signed) for number in subject.constants]
+            constants = [sign * LinearForm((), number, form.bits).number(signed) for number in subject.constants]
             limits = [number + margin for number in constants for margin in (-1, 0, reach - 1, reach)]
             if not start.terms:
                 first = sign * start.number(signed)
@@ -319,11 +320,11 @@ class Proposals:
     def _propose_zero(self, *parts: tuple[int, _Subject]) -> None:
         """That a weighted sum of subjects stays as it started."""
         forms = [subject.form for _, subject in parts]
-        now = sum_of(forms[0].bits, *[(factor, subject.form) for factor, subject in parts])
+        now = LinearForm.sum(forms[0].bits, *[(factor, subject.form) for factor, subject in parts])
         form = now.plus(now.substitute(self._starts), -1)
         if form.terms:
             sign = 1 if form.terms[0][1] > 0 else -1
-            lhs = Form(tuple((atom, sign * k) for atom, k in form.terms if sign * k > 0), 0, form.bits)
+            lhs = LinearForm(tuple((atom, sign * k) for atom, k in form.terms if sign * k > 0), 0, form.bits)
             self.claims.append(
                 Claim(Kind.EQUAL, ((1, lhs), (-1, lhs.plus(form, -sign))), next(iter(self._readings), True))
             )

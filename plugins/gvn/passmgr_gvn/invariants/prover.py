@@ -16,12 +16,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from math import inf
 
-from passmgr.analyses import Fact
+from passmgr.analyses import Fact, LinearForm
 from passmgr.ir import Add, Block, Instruction, Phi, Sub, Value
 from passmgr_gvn.invariants.claims import Claim, Kind
 from passmgr_gvn.invariants.definitions import define
-from passmgr_gvn.invariants.forms import Form, Start
-from passmgr_gvn.invariants.program import Program, operation_of
+from passmgr_gvn.invariants.program import Program, Start, operation_of, width_of
 from passmgr_gvn.invariants.search import MAX_DEPTH, Case, Search
 from passmgr_gvn.invariants.simplex import ONE, Limit, Linear, Term, combine
 
@@ -76,10 +75,10 @@ class Prover(Search):
     def difference(self, lhs: Value, rhs: Value, signed: bool) -> Linear:
         return combine((1, self.read_value(lhs, signed)), (-1, self.read_value(rhs, signed)))
 
-    def read_sum(self, parts: Iterable[tuple[int, Form]], signed: bool) -> Linear:
+    def read_sum(self, parts: Iterable[tuple[int, LinearForm]], signed: bool) -> Linear:
         return combine(*[(factor, self.read(form, signed)) for factor, form in parts])
 
-    def read(self, form: Form, signed: bool) -> Linear:
+    def read(self, form: LinearForm, signed: bool) -> Linear:
         if not form.terms:
             return {ONE: form.number(signed)}
         atom = form.atom
@@ -101,7 +100,7 @@ class Prover(Search):
             self.require_multiple(term, modulus, variable)
         return {variable: 1}
 
-    def _preference(self, form: Form) -> bool | None:
+    def _preference(self, form: LinearForm) -> bool | None:
         return next((self._signed[atom] for atom, _ in form.terms if atom in self._signed), None)
 
     def _atom(self, atom: int, bits: int, signed: bool) -> int:
@@ -123,14 +122,14 @@ class Prover(Search):
     def assume(self, fact: Fact) -> None:
         self.assume_relation(fact.predicate, self.forms.of(fact.lhs), self.forms.of(fact.rhs))
 
-    def assume_relation(self, predicate: str, lhs: Form, rhs: Form) -> None:
+    def assume_relation(self, predicate: str, lhs: LinearForm, rhs: LinearForm) -> None:
         term = self.read_relation(predicate, lhs, rhs)
         if predicate == "ne":
             self.require_either((term, -inf, -1), (term, 1, inf))
         else:
             self.restrict(term, *_ORDERS.get(predicate[1:], (0, 0)))
 
-    def read_relation(self, predicate: str, lhs: Form, rhs: Form) -> Term:
+    def read_relation(self, predicate: str, lhs: LinearForm, rhs: LinearForm) -> Term:
         """The difference of two forms, in the reading that a predicate calls for."""
         signed = predicate[0] == "s"
         if predicate in ("eq", "ne"):
@@ -166,7 +165,9 @@ class Prover(Search):
             value = self.forms.atoms[atom]
             if type(value) is Start:
                 loop = program.loop_of(value.phi)
-                self._split_phi(value.phi, self.forms.start(value.phi), program.entries(loop) if loop else [])
+                self._split_phi(
+                    value.phi, self.forms.symbol(value, width_of(value.phi)), program.entries(loop) if loop else []
+                )
             elif type(value) is Phi and program.loop_of(value):
                 self._draw_claims(value)
             elif type(value) is Phi:
@@ -182,11 +183,11 @@ class Prover(Search):
         self._drawn[kind] += 1
         return self.first_time(("drawn", kind, self._drawn[kind]))
 
-    def _split_phi(self, phi: Phi, form: Form, sources: list[Block]) -> None:
+    def _split_phi(self, phi: Phi, form: LinearForm, sources: list[Block]) -> None:
         if self.program.is_join(phi.block, sources):
             self.require_choice(*[partial(self._come_from, phi, form, source) for source in sources])
 
-    def _come_from(self, phi: Phi, form: Form, source: Block) -> None:
+    def _come_from(self, phi: Phi, form: LinearForm, source: Block) -> None:
         block, dominators = phi.block, self.program.dominators
         way = self.program.position[source]
         self.restrict((self._variable(block, 32, False), 1, 0), way, way)  # The block's phis all take one edge.
@@ -221,7 +222,7 @@ class Prover(Search):
                 else:
                     self._standing.append(claim)
 
-    def _read_unless(self, forms: tuple[Form, Form], signed: bool) -> Term:
+    def _read_unless(self, forms: tuple[LinearForm, LinearForm], signed: bool) -> Term:
         return self.simplex.term(self.read_sum(((1, forms[0]), (-1, forms[1])), signed))
 
     def _assume_claim(self, claim: Claim) -> None:

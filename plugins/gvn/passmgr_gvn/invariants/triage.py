@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from passmgr.analyses import Loop
+from passmgr.analyses import LinearForm, Loop
 from passmgr.ir import Block, CondBr, ICmp, Phi, Value
-from passmgr_gvn.invariants.forms import Form
 from passmgr_gvn.invariants.program import Program, operation_of
 
 _FEW_ACCESSES = 8
@@ -16,7 +15,7 @@ class Triage:
     def __init__(self, program: Program) -> None:
         self._program = program
 
-    def is_promising(self, compare: ICmp, lhs: Form, rhs: Form) -> bool:
+    def is_promising(self, compare: ICmp, lhs: LinearForm, rhs: LinearForm) -> bool:
         program, block = self._program, compare.block
         values = program.forms.atoms
         difference = lhs.plus(rhs, -1)
@@ -35,7 +34,7 @@ class Triage:
         # With no loop in play, only a clamp or a relation to a second value is beyond ranges and value numbering.
         return any(self._is_clamp(atom) or self._is_related(atom, block) for atom, _ in difference.terms)
 
-    def may_be_bounded(self, form: Form) -> bool:
+    def may_be_bounded(self, form: LinearForm) -> bool:
         """Where loops follow their data, only a sum of plain counters and other values is worth a try."""
         program = self._program
         if program.accesses <= _FEW_ACCESSES:
@@ -76,7 +75,7 @@ class Triage:
             for fact in program.facts(program.dominators.parent(guard) or guard, guard)
         )
 
-    def _ends_loop(self, compare: ICmp, difference: Form) -> bool:
+    def _ends_loop(self, compare: ICmp, difference: LinearForm) -> bool:
         """Whether a loop relies on this test to end, so that it goes both ways unless the loop never starts."""
         program = self._program
         loop = program.loops.innermost(compare.block)

@@ -10,8 +10,8 @@ from passmgr_ssa import AliasedSSA, MemorySSA
 from passmgr import Analyses, FunctionAnalysis
 from passmgr.analyses import Dominators, Loops
 from passmgr.ir import VOID, Alloca, Block, Call, Constant, Function, Instruction, Invoke, Load, Names, Store, Value
+from passmgr_gvn.numbering.number_text import NumberText
 from passmgr_gvn.numbering.solver import Solver, TooMuchWork
-from passmgr_gvn.numbering.wording import Wording
 
 
 class Congruences:
@@ -19,27 +19,28 @@ class Congruences:
 
     def __init__(self, function: Function, solver: Solver) -> None:
         self.function = function
-        self._solver = solver
+        self.solver = solver
+        """The numbering itself, for the pass `gvn`. What is in it may change between releases."""
 
     def are_congruent(self, first: Value, second: Value) -> bool:
-        numbers = self._solver.numbers
+        numbers = self.solver.numbers
         return numbers.get(first, first) is numbers.get(second, second)
 
     def constant(self, value: Value) -> Constant | None:
         """The constant that can replace a value, if there is one."""
-        number = self._solver.numbers.get(value, value)
+        number = self.solver.numbers.get(value, value)
         return number if isinstance(number, Constant) else None
 
     def is_reachable(self, block: Block) -> bool:
-        return block in self._solver.entries
+        return block in self.solver.entries
 
     def is_taken(self, source: Block, target: Block) -> bool:
         """False if control never goes from `source` straight to `target`."""
-        return source in self._solver.entries.get(target, ())
+        return source in self.solver.entries.get(target, ())
 
     def classes(self) -> list[list[Value]]:
         """The arguments and the reachable instructions, by class, in the order of the function."""
-        numbers = self._solver.numbers
+        numbers = self.solver.numbers
         found: dict[Value, list[Value]] = {argument: [argument] for argument in self.function.arguments}
         for instruction in self.function.instructions():
             if instruction.type is not VOID and instruction in numbers:
@@ -77,10 +78,10 @@ class ValueNumbers(FunctionAnalysis[Congruences]):
 
     def to_json(self, result: Congruences) -> Any:
         names, classes = Names(result.function), result.classes()
-        wording = Wording(result._solver, names, classes)
+        text = NumberText(result.solver, names, classes)
         return {
             "classes": [
-                {"members": [names[member] for member in members], "expression": wording.of(members[0])}
+                {"members": [names[member] for member in members], "expression": text.of(members[0])}
                 for members in classes
             ],
             "unreachable": [names[block] for block in result.function.blocks if not result.is_reachable(block)],

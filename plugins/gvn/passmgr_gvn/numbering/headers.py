@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 
 from passmgr.ir import Add, Block, ConstantInt, GetElementPtr, IntType, Phi, Sub, Undef, Value
-from passmgr_gvn.numbering import polynomials
 from passmgr_gvn.numbering.table import Table
 
 
@@ -53,9 +52,7 @@ class Header:
             entry: Hashable = starts
             offset = 0
             if start is not None and type(phi.type) is IntType:
-                terms = table.sum_of(start).copy()
-                offset = terms.pop((), 0)
-                entry = frozenset(terms.items())
+                entry, offset, _ = table.sum_of(start)
             leader, base = leaders.setdefault((self._varying.setdefault(phi, 0), phi.type, entry), (phi, offset))
             table.unknown(leader)
             numbers[phi] = leader if offset == base else table.shifted(leader, offset - base)
@@ -75,8 +72,7 @@ class Header:
                 stood = False
             step: Hashable = after[phi]
             if type(phi.type) is IntType:
-                sums = self._table.sum_of(after[phi]), self._table.sum_of(now[phi])
-                step = frozenset(polynomials.add(*sums, -1, phi.type.mask).items())
+                step = self._table.sum_of(after[phi]).plus(self._table.sum_of(now[phi]), -1)
             steps.setdefault((self._varying.get(phi, -1), step), []).append(phi)
         kept = set()
         for (part, _), phis in steps.items():

@@ -11,8 +11,9 @@ A number means its expression with no flags. Each instruction in its class equal
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
+from passmgr.analyses import LinearForm, constant_step
 from passmgr.ir import (
     I1,
     TRUE,
@@ -42,9 +43,8 @@ from passmgr.ir import (
 )
 from passmgr.ir.folding import invert_predicate, simplify, swap_predicate
 from passmgr.ir.semantics import custom_intrinsic, propagates_poison
-from passmgr_gvn.numbering import polynomials
 from passmgr_gvn.numbering.phis import Fork, PhiExpression
-from passmgr_gvn.numbering.polynomials import MOST_TERMS, Polynomial
+from passmgr_gvn.numbering.polynomials import MOST_TERMS, Monomials, size
 from passmgr_gvn.promises import call_signature
 
 Operands: TypeAlias = tuple[Value, ...]
@@ -73,8 +73,9 @@ class Table:
         self._layout = function.module.layout
         self._by_operands: dict[object, Numbered] = {}
         self._by_form: dict[object, Value] = {}
-        self._sums: dict[Value, Polynomial] = {}
-        self._addresses: dict[Value, tuple[Value, Polynomial]] = {}
+        self._monomials = Monomials()
+        self._sums: dict[Value, LinearForm] = {}
+        self._addresses: dict[Value, tuple[Value, LinearForm]] = {}
         self._bitwise: dict[Value, tuple[type, frozenset[Value], int]] = {}
         self._comparisons: dict[Value, _Comparison] = {}
         self._gate_homes: dict[Fork, Block | None] = {}  # None once a second block has the gate.
@@ -115,12 +116,13 @@ class Table:
             self.as_phi.setdefault(found, expression)
         return found
 
-    def sum_of(self, number: Value) -> Polynomial:
+    def sum_of(self, number: Value) -> LinearForm:
+        """The polynomial that the number of an integer stands for."""
         if type(number) is ConstantInt:
-            return {(): number.value} if number.value else {}
+            return LinearForm((), number.signed, number.type.bits)
         if isinstance(number, Constant):
             self.rank.setdefault(number, len(self.rank))
-        return self._sums.get(number) or {(number,): 1}
+        return self._sums.get(number) or self._monomials.variable(number, cast(IntType, number.type).bits)
 
     def shifted(self, number: Value, amount: int) -> Value:
         addition = Add(number, ConstantInt(number.type, amount))
@@ -246,25 +248,22 @@ class Table:
 
     def _arithmetic(self, instruction: Instruction, kind: type, operands: Operands, create: bool) -> Numbered | None:
         shape, lhs, rhs = instruction.type, operands[0], operands[1]
-        mask = ConstantInt(shape, -1).value
         left, right = self.sum_of(lhs), self.sum_of(rhs)
-        total: Polynomial | None = None
+        total = None
         if kind is Add or kind is Sub:
-            total = polynomials.add(left, right, 1 if kind is Add else -1, mask)
+            total = left.plus(right, 1 if kind is Add else -1)
         elif kind is Mul:
-            total = polynomials.multiply(left, right, mask, self.rank.__getitem__)
+            total = self._monomials.multiply(left, right)
         elif isinstance(rhs, ConstantInt) and _is_count(rhs):
-            total = polynomials.add({}, left, 1 << rhs.value, mask)
-        if total is None or len(total) > MOST_TERMS:
+            total = left.times(1 << rhs.value)
+        if total is None or size(total) > MOST_TERMS:
             return self._look_up(self._plain_form(instruction, operands), instruction, operands, create)
-        exact = polynomials.keeps_each_once(total, left, right)
-        if len(total) <= 1:
-            monomial, coefficient = next(iter(total.items()), ((), 0))
-            if not monomial:
-                return ConstantInt(shape, coefficient), exact
-            if len(monomial) == coefficient == 1:
-                return monomial[0], exact
-        found = self._look_up((shape, frozenset(total.items())), instruction, operands, create, exact)
+        exact = self._monomials.keeps_each_once(total, left, right)
+        if not total.terms:
+            return ConstantInt(shape, total.constant), exact
+        if (variable := self._monomials.as_variable(total)) is not None:
+            return variable, exact
+        found = self._look_up(total, instruction, operands, create, exact)
         if found is not None:
             self._sums.setdefault(found[0], total)
         return found
@@ -275,34 +274,33 @@ class Table:
         model = self._stand_in(gep, operands)
         step = layout.gep_offset(model) if isinstance(model, GetElementPtr) else None
         index_type = IntType(layout.index_bits(gep.type.scalar))
-        root, total = self._addresses.get(base) or self._constant_address(base, index_type)
+        root, total = self._addresses.get(base) or self._constant_address(base, index_type.bits)
         exact = True
         if step is not None:
-            if step.constant:
-                total = polynomials.add(total, {(): 1}, step.constant, index_type.mask)
+            total = total.shifted(step.constant)
             exact = len(step.scaled) == sum(type(index) is not ConstantInt for index in operands[1:])
             for index, scale in step.scaled:
                 if index.type is not index_type:
                     step = None
                     break
                 term = self.sum_of(index)
-                before, total = total, polynomials.add(total, term, scale, index_type.mask)
-                exact &= polynomials.keeps_each_once(total, before, term)
-        if step is None or len(total) > MOST_TERMS:
+                before, total = total, total.plus(term, scale)
+                exact &= self._monomials.keeps_each_once(total, before, term)
+        if step is None or size(total) > MOST_TERMS:
             return self._look_up(self._plain_form(gep, operands), model, operands, create)
-        if not total:
+        if total.is_zero:
             return root, exact
-        found = self._look_up((root, frozenset(total.items())), model, operands, create, exact)
+        found = self._look_up((root, total), model, operands, create, exact)
         if found is not None:
             self._addresses.setdefault(found[0], (root, total))
         return found
 
-    def _constant_address(self, pointer: Value, index_type: IntType) -> tuple[Value, Polynomial]:
-        if type(pointer) is ConstantExpr and pointer.opcode == "getelementptr" and not pointer.flags:
-            step = self._layout.gep_offset(pointer)
-            if step is not None and not step.scaled:
-                return pointer.operands[0], polynomials.add({}, {(): 1}, step.constant, index_type.mask)
-        return pointer, {}
+    def _constant_address(self, pointer: Value, bits: int) -> tuple[Value, LinearForm]:
+        if type(pointer) is ConstantExpr and not pointer.flags:
+            step = constant_step(pointer, self._layout)
+            if step is not None:
+                return pointer.operands[0], LinearForm.of_constant(step, bits)
+        return pointer, LinearForm((), 0, bits)
 
     def _logic(self, instruction: Instruction, shape: IntType, operands: Operands, create: bool) -> Numbered | None:
         """A set of terms and a constant."""
@@ -335,9 +333,9 @@ class Table:
     ) -> Numbered | None:
         if predicate in ("eq", "ne") and type(lhs.type) is IntType:
             if lhs in self._sums or rhs in self._sums:
-                difference = polynomials.add(self.sum_of(lhs), self.sum_of(rhs), -1, lhs.type.mask)
-                if not any(difference):  # No monomial but the empty one.
-                    return ConstantInt(I1, bool(difference) == (predicate == "ne")), False
+                difference = self.sum_of(lhs).plus(self.sum_of(rhs), -1)
+                if not difference.terms:
+                    return ConstantInt(I1, difference.is_zero == (predicate == "eq")), False
             if type(lhs) is ZExt and predicate == "eq" and rhs is ConstantInt(lhs.type, 0):
                 inner = self._comparisons.get(lhs.operands[0])
                 if inner is not None:

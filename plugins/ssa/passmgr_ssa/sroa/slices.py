@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from passmgr.analyses import constant_step, strip_offsets
 from passmgr.ir import (
     Alloca,
     ArrayType,
@@ -16,7 +17,6 @@ from passmgr.ir import (
     Instruction,
     Load,
     Phi,
-    PointerType,
     Select,
     Store,
     StructType,
@@ -86,23 +86,9 @@ def find_uses(slot: Alloca, layout: DataLayout) -> Uses | None:
     return uses if all(each.begin >= 0 and each.end <= size for each in uses.slices) else None
 
 
-def constant_step(address: GetElementPtr | BitCast, layout: DataLayout) -> int | None:
-    if isinstance(address, BitCast):
-        return 0 if isinstance(address.type, PointerType) else None
-    offset = layout.gep_offset(address)
-    return None if offset is None or offset.scaled else offset.constant
-
-
 def base_slot(pointer: Value, layout: DataLayout) -> tuple[Alloca, int] | None:
     """The slot that a pointer lies a constant distance from, and that distance."""
-    offset, seen = 0, set()
-    while isinstance(pointer, GetElementPtr | BitCast) and pointer not in seen:
-        seen.add(pointer)
-        step = constant_step(pointer, layout)
-        if step is None:
-            return None
-        offset += step
-        pointer = pointer.operands[0]
+    pointer, offset = strip_offsets(pointer, layout, max_steps=None)
     return (pointer, offset) if isinstance(pointer, Alloca) else None
 
 

@@ -1,5 +1,4 @@
-from passmgr_jumpthread import EdgeRanges
-
+from passmgr.analyses import EdgeRanges
 from passmgr.ir import TRUE, Builder
 from passmgr.testing import analyze
 

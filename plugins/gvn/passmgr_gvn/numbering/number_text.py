@@ -11,7 +11,7 @@ from passmgr_gvn.numbering.solver import Solver
 _DEPTH = 3
 
 
-class Wording:
+class NumberText:
     """An operand is written as the first value of its class, or else is spelled out."""
 
     def __init__(self, solver: Solver, names: Names, classes: list[list[Value]]) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from passmgr.analyses import LinearForm, LinearForms
 from passmgr.ir import Names
 from passmgr_gvn.invariants.claims import Claim, Kind
-from passmgr_gvn.invariants.forms import Form, Forms, Start
+from passmgr_gvn.invariants.program import Start
 
 
-def describe(claims: list[Claim], forms: Forms, names: Names) -> list[str]:
+def describe(claims: list[Claim], forms: LinearForms[Start], names: Names) -> list[str]:
     """One line for each claim, but for those that another says more strongly."""
     outright = {(claim.parts, claim.signed): claim.limits[0] for claim in claims if not claim.unless}
     lines = [
@@ -21,7 +22,7 @@ def describe(claims: list[Claim], forms: Forms, names: Names) -> list[str]:
 
 
 class _Wording:
-    def __init__(self, forms: Forms, names: Names, signed: bool) -> None:
+    def __init__(self, forms: LinearForms[Start], names: Names, signed: bool) -> None:
         self._forms = forms
         self._names = names
         self._signed = signed
@@ -46,7 +47,7 @@ class _Wording:
         unless = f" or {' == '.join(map(self._form, claim.unless))}" if claim.unless else ""
         return text + unless + unsigned
 
-    def _form(self, form: Form) -> str:
+    def _form(self, form: LinearForm) -> str:
         if not form.terms:
             return str(form.number(self._signed))
         text = _sum([(factor, self._atom(atom)) for atom, factor in form.terms], form.constant)

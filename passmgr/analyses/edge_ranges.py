@@ -11,18 +11,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, cast
 
-from passmgr import Analyses, FunctionAnalysis
-from passmgr.analyses import (
-    Fact,
-    IntRange,
-    edge_facts,
-    edge_range,
-    facts_of,
-    is_non_null,
-    known_range,
-    range_from,
-    range_of_operation,
-)
+from passmgr.analyses.conditions import Fact, edge_facts, edge_range, facts_of, range_from
+from passmgr.analyses.known import is_non_null, known_range, range_of_operation
+from passmgr.analyses.ranges import IntRange
 from passmgr.ir import (
     PTR,
     Add,
@@ -51,6 +42,8 @@ from passmgr.ir import (
     Value,
     ZExt,
 )
+from passmgr.manager.bases import FunctionAnalysis
+from passmgr.manager.cache import Analyses
 
 _BUDGET = 32  # Blocks and definitions looked at for one query.
 _ARITHMETIC = 2  # What an operation on ranges takes from the budget besides.
@@ -61,10 +54,6 @@ _SMALL_SWITCH = 16
 _LONGEST_CHAIN = 8
 _STEPS = frozenset({Add, Sub, Trunc, ZExt, SExt})
 _NULL, _NOT_NULL = IntRange.single(1, 0), IntRange.single(1, 1)
-
-
-def has_range(value: Value) -> bool:
-    return isinstance(value.type, IntType | PointerType)
 
 
 class RangeOracle:
@@ -81,6 +70,11 @@ class RangeOracle:
         self._revision = function.revision
         self._edges: dict[tuple[Block, Block], list[Fact]] = {}
         self._values: dict[Value, IntRange] = {}
+
+    @staticmethod
+    def has_range(value: Value) -> bool:
+        """Whether a value is an integer or a pointer, and so can be asked about."""
+        return isinstance(value.type, IntType | PointerType)
 
     def on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
         """The range of an integer or a pointer when control goes from `source` straight to `target`."""
@@ -287,7 +281,7 @@ class EdgeRanges(FunctionAnalysis[RangeOracle]):
             tested = source.terminator.operands[0] if isinstance(source.terminator, CondBr | Switch) else None
             values = tested.operands if isinstance(tested, ICmp) else (tested,)
             for target in source.successors:
-                for value in (each for each in values if isinstance(each, Local) and has_range(each)):
+                for value in (each for each in values if isinstance(each, Local) and result.has_range(each)):
                     found = result.on_edge(value, source, target)
                     if not found.is_full:
                         nullness = "is null" if found == _NULL else "is not null"
