@@ -35,6 +35,7 @@ class Intrinsic(NamedTuple):
     attributes: Attributes = NO_ATTRIBUTES
     result: Attributes = NO_ATTRIBUTES
     parameters: tuple[Attributes, ...] = ()
+    signature: str = ""  # The types that it can have, in the notation of `verifier/signatures.py`.
 
 
 def find_intrinsic(function_name: str | None) -> Intrinsic | None:
@@ -67,9 +68,10 @@ def _table(target: str) -> dict[str, Intrinsic]:
     table = {}
     for group in groups:
         facts = Attributes(group["function"]), Attributes(group["result"]), tuple(map(Attributes, group["parameters"]))
-        for pattern in group["names"].split():
-            family = pattern.removesuffix(".*")
-            table[pattern] = Intrinsic(family, family, *facts)
+        for signature, names in group["names"].items():
+            for pattern in names.split():
+                family = pattern.removesuffix(".*")
+                table[pattern] = Intrinsic(family, family, *facts, signature)
     if target == "common":
         _add_older_forms(table)
     return table
@@ -79,4 +81,4 @@ def _add_older_forms(table: dict[str, Intrinsic]) -> None:
     """Before LLVM 22 a lifetime marker took a size and then its pointer, and there was an `ssa.copy`."""
     for marker in ("lifetime.start.*", "lifetime.end.*"):
         table[marker] = table[marker]._replace(parameters=table[marker].parameters * 2)
-    table["ssa.copy.*"] = table["expect.*"]._replace(name="ssa.copy", family="ssa.copy")
+    table["ssa.copy.*"] = table["expect.*"]._replace(name="ssa.copy", family="ssa.copy", signature="")

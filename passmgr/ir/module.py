@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from passmgr.errors import IRError
 from passmgr.ir.attributes import Attributes
@@ -39,6 +40,8 @@ class Module:
         self._removed = False  # Whether `_items` still holds a global that is no longer a symbol.
         self._debug_intrinsics = False  # Print debug records as calls of `llvm.dbg.*`, as the input did.
         self._interposition: tuple[int, bool] | None = None  # With the `_edits` that it holds for.
+        self._read_again: Callable[[], Module] | None = None  # The reader's: the module as the input had it.
+        self._verifier_memo: Any = None
         self._format_data: dict[str, object] = {}  # What a format keeps in order to write the module back.
 
     @property

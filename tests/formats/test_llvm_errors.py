@@ -290,7 +290,7 @@ def test_an_absurd_number_in_text_that_is_kept_gives_a_result_or_a_located_error
             #dbg_declare(ptr %slot, !1, !DIExpression(DW_OP_LLVM_fragment, 0, {}), !3)
           call void @llvm.memcpy.p0.p0.i64(ptr %slot, ptr align {} %p, i64 8, i1 false)
           %v = load i32, ptr %slot, !dbg !3
-          %w = load i32, ptr %p, !range !{{i32 0, i32 {}}}, !tbaa !{{!4, !4, i64 {}}}
+          %w = load i32, ptr %p, !range !{{i32 0, i32 {}}}, !tbaa !{{!5, !4, i64 {}}}
           store i32 %v, ptr @f, !tbaa !{{!4, !4, i64 0}}
           %c = icmp ult i32 %x, %w
           br i1 %c, label %a, label %b, !prof !{{!"branch_weights", i32 1, i32 {}}}
@@ -304,7 +304,8 @@ def test_an_absurd_number_in_text_that_is_kept_gives_a_result_or_a_located_error
         !1 = !DILocalVariable(name: "v", type: !2)
         !2 = !DIBasicType(size: {})
         !3 = !DILocation(line: {})
-        !4 = !{{!"root"}}
+        !4 = !{{!"int", !{{!"root"}}, i64 0}}
+        !5 = !{{!"pair", !4, i64 0, !4, i64 4}}
     """.format(*numbers)
     try:
         module = passmgr.parse(text)

@@ -77,6 +77,7 @@ class _Reader:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.module = Module(source.path)
+        self.module._read_again = lambda: _Reader(source).run()
         self.shapes = shapes_of(self.module)
         self.context = self.shapes.context
         self.outline = Outliner(source, self.context.parser)

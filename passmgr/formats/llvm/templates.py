@@ -5,15 +5,11 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from passmgr.ir.instruction import PLAIN, Details, Instruction
-from passmgr.ir.memory import Alloca, MemoryAccess
-from passmgr.ir.operations import _Pure
-from passmgr.ir.terminators import CondBr, IndirectBr
 from passmgr.ir.types import VOID, Type
 from passmgr.ir.values import Value
-from passmgr.ir.verifier.operands import RULES
+from passmgr.ir.verifier.operands import JUDGED_BY_TYPES, RULES
 
 ABSENT = -1
-_JUDGED_BY_TYPES = (_Pure, Alloca, MemoryAccess, CondBr, IndirectBr)  # Their rules look at nothing but types.
 
 Slot = tuple[int, Any, Any]
 """An operand: the position of its text, its type, and the integers seen there so far; or `ABSENT` and a constant."""
@@ -49,12 +45,13 @@ class Template:
 
     def broken_rule(self) -> str | None:
         """Ask the verifier about a stand-in for the instruction, so that a wrong type is reported with its place."""
-        if self.cls is None or not issubclass(self.cls, _JUDGED_BY_TYPES):
+        if self.cls is None or not issubclass(self.cls, JUDGED_BY_TYPES):
             return None
         model = object.__new__(self.cls)
         model.type, model.details = self.type, self.details
         model.operands = [given if position == ABSENT else _stand_in(given) for position, given, _ in self.slots]
-        return RULES[self.cls](model)
+        rule = RULES[self.cls]
+        return rule(model) if rule else None
 
 
 def _stand_in(type: Type) -> Value:

@@ -8,10 +8,10 @@ from typing import Any
 
 from passmgr.errors import IRError
 from passmgr.ir.calls import CallBase
-from passmgr.ir.constants import Constant, ConstantInt, Poison, ZeroInitializer
+from passmgr.ir.constants import Constant, ConstantInt, ZeroInitializer
 from passmgr.ir.exceptions import CatchPad, CatchRet, CatchSwitch, CleanupPad, CleanupRet, LandingPad
 from passmgr.ir.instruction import FAST_MATH_FLAGS, Instruction
-from passmgr.ir.memory import Alloca, AtomicRMW, CmpXchg, GetElementPtr, Load, MemoryAccess, Store
+from passmgr.ir.memory import Alloca, AtomicRMW, CmpXchg, Fence, GetElementPtr, Load, MemoryAccess, Store
 from passmgr.ir.operations import (
     FLOAT_PREDICATES,
     INT_PREDICATES,
@@ -27,18 +27,14 @@ from passmgr.ir.operations import (
     Select,
     ShuffleVector,
 )
-from passmgr.ir.phi import Phi
 from passmgr.ir.terminators import CondBr, IndirectBr, Ret, Switch
 from passmgr.ir.types import (
     I1,
     I32,
-    LABEL,
-    METADATA,
     TOKEN,
     VOID,
     ArrayType,
     FloatType,
-    FunctionType,
     IntType,
     PointerType,
     StructType,
@@ -47,13 +43,20 @@ from passmgr.ir.types import (
     VectorType,
     element_at,
 )
-from passmgr.ir.verifier.intrinsics import check_signature
+from passmgr.ir.verifier.calls import check_arguments
+from passmgr.ir.verifier.findings import Rule
+from passmgr.ir.verifier.types import AMX, bits, foreign_to, is_floating, is_scalable, is_sized, lanes
 
+_REGISTER_BITS: dict[Type, int] = {AMX: 8192, TargetType("x86_mmx"): 64}
 _WRAPPING = frozenset({"nuw", "nsw"})
-_FLAGS = (
+FLAGS = (
     dict.fromkeys(("add", "sub", "mul", "shl", "trunc"), _WRAPPING)
     | dict.fromkeys(("udiv", "sdiv", "lshr", "ashr"), frozenset({"exact"}))
-    | dict.fromkeys(("fadd", "fsub", "fmul", "fdiv", "frem", "fcmp", "fptrunc", "fpext"), FAST_MATH_FLAGS)
+    | dict.fromkeys(("fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "fcmp", "fptrunc", "fpext"), FAST_MATH_FLAGS)
+    | dict.fromkeys(("phi", "select", "call"), FAST_MATH_FLAGS)
+    | dict.fromkeys(("load", "store", "atomicrmw"), frozenset({"volatile"}))
+    | {"cmpxchg": frozenset({"weak", "volatile"}), "alloca": frozenset({"inalloca", "swifterror"})}
+    | {"getelementptr": frozenset({"inbounds", "nusw", "nuw"})}
     | dict.fromkeys(("zext", "uitofp"), frozenset({"nneg"}))
     | {"or": frozenset({"disjoint"}), "icmp": frozenset({"samesign"})}
 )
@@ -73,15 +76,37 @@ _CASTS: dict[str, tuple[type[Type], type[Type], int]] = {
     "inttoptr": (IntType, PointerType, 0),
     "addrspacecast": (PointerType, PointerType, 0),
 }
-_NOT_STORABLE = (VOID, LABEL, METADATA, TOKEN)
-
-
-def _lanes(type: Type) -> tuple[int, bool] | None:
-    return (type.count, type.scalable) if isinstance(type, VectorType) else None
+_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
+_FORBIDDEN_ORDERINGS = {
+    "load": ("release", "acq_rel"),
+    "store": ("acquire", "acq_rel"),
+    "atomicrmw": ("unordered",),
+    "cmpxchg": ("unordered",),
+    "fence": ("unordered", "monotonic"),
+}
+_FLOAT_UPDATES = ("fadd", "fsub", "fmax", "fmin", "fmaximum", "fminimum")
+_INTEGER_UPDATES = (
+    "add",
+    "sub",
+    "and",
+    "nand",
+    "or",
+    "xor",
+    "max",
+    "min",
+    "umax",
+    "umin",
+    "uinc_wrap",
+    "udec_wrap",
+    "usub_cond",
+    "usub_sat",
+)
+UPDATES = frozenset(("xchg", *_INTEGER_UPDATES, *_FLOAT_UPDATES))
+"""The operations of `atomicrmw`."""
 
 
 def _flags(it: Instruction) -> str | None:
-    wrong = it.details.flags.difference(_FLAGS.get(it.opcode, ()))
+    wrong = it.details.flags.difference(FLAGS.get(it.opcode, ()))
     return f"'{it.opcode}' cannot be marked '{min(wrong)}'" if wrong else None
 
 
@@ -115,18 +140,19 @@ def _cast(it: Cast) -> str | None:
 @lru_cache(maxsize=256)
 def can_cast(opcode: str, source: Type, target: Type) -> bool:
     old, new = source.scalar, target.scalar
-    old_bits, new_bits = (each.bits if isinstance(each, IntType | FloatType) else 0 for each in (old, new))
+    old_bits, new_bits = bits(old), bits(new)
     if opcode == "bitcast":
-        (old_count, old_scalable), (new_count, new_scalable) = (_lanes(each) or (1, False) for each in (source, target))
+        (old_count, old_scalable), (new_count, new_scalable) = (lanes(each) or (1, False) for each in (source, target))
         if isinstance(old, TargetType) or isinstance(new, TargetType):
-            return True
+            sizes = [_REGISTER_BITS.get(each) or bits(each) * (lanes(each) or (1,))[0] for each in (source, target)]
+            return source is target or sizes[0] == sizes[1] != 0
         if old_scalable != new_scalable:
             return False
         if isinstance(old, PointerType):
             return old is new and old_count == new_count
         return old_bits * old_count == new_bits * new_count != 0
     takes, gives, direction = _CASTS[opcode]
-    if not isinstance(old, takes) or not isinstance(new, gives) or _lanes(source) != _lanes(target):
+    if not isinstance(old, takes) or not isinstance(new, gives) or lanes(source) != lanes(target):
         return False
     return (new_bits - old_bits) * direction > 0 if direction else old is not new
 
@@ -135,21 +161,30 @@ def _select(it: Select) -> str | None:
     condition, if_true, if_false = it.operands
     if if_true.type is not it.type or if_false.type is not it.type or it.type is TOKEN:
         return "both values must have the type of the result, and that cannot be token"
-    if condition.type is not I1 and (condition.type.scalar is not I1 or _lanes(condition.type) != _lanes(it.type)):
+    if condition.type is not I1 and (condition.type.scalar is not I1 or lanes(condition.type) != lanes(it.type)):
         return f"the condition cannot have type {condition.type}"
-    return None
-
-
-def _is_storable(type: Type) -> bool:
-    return not (
-        type in _NOT_STORABLE or isinstance(type, FunctionType) or (isinstance(type, StructType) and type.opaque)
-    )
+    if it.details.flags and not is_floating(it.type):
+        return f"a select of {it.type} cannot be marked '{min(it.details.flags)}'"
+    return _flags(it)
 
 
 def _alloca(it: Alloca) -> str | None:
+    allocated, flags = it.allocated_type, it.details.flags
     if it.operands and not isinstance(it.operands[0].type, IntType):
         return "the number of elements must be an integer"
-    return None if _is_storable(it.allocated_type) else f"type {it.allocated_type} has no size"
+    if not is_sized(allocated):
+        return f"type {allocated} has no size"
+    if "target(" in allocated.text and (foreign := foreign_to(allocated, "local")):
+        return f"type {foreign} cannot be on the stack"
+    if "swifterror" in flags and not isinstance(allocated, PointerType):
+        return "a 'swifterror' slot must hold a pointer"
+    return _alignment(it) or (_flags(it) if flags else None)
+
+
+def _alignment(it: Instruction) -> str | None:
+    align = it.details.align
+    is_valid = align is None or (align.bit_count() == 1 and 0 < align <= 1 << 32)
+    return None if is_valid else f"an alignment must be a power of two, up to {1 << 32}"
 
 
 def _access(it: MemoryAccess) -> str | None:
@@ -157,22 +192,47 @@ def _access(it: MemoryAccess) -> str | None:
     if type(pointer.type) is not PointerType:
         return f"the address has type {pointer.type}, which is not a pointer"
     accessed, details = it.access_type, it.details
-    if type(accessed) not in (IntType, PointerType) and not _is_storable(accessed):
+    if type(accessed) not in (IntType, PointerType) and not is_sized(accessed):
         return f"type {accessed} has no size"
-    if details.align is not None and details.align.bit_count() != 1:
-        return "an alignment must be a power of two"
-    if details.ordering is None:
+    if details.align not in (8, 4, 1, 2) and (message := _alignment(it)):
+        return message
+    if details.flags and (message := _flags(it)):
+        return message
+    if details.ordering is None and details.syncscope is None and isinstance(it, (Load, Store)):
         return None
-    if isinstance(it, Load | Store) and details.ordering in (
-        "acq_rel",
-        "release" if it.opcode == "load" else "acquire",
-    ):
-        return f"a {it.opcode} cannot be {details.ordering}"
-    if isinstance(it, CmpXchg) and it.operands[2].type is not accessed:
-        return "the value expected and the new value have different types"
-    if isinstance(it, AtomicRMW) and it.type is not accessed:
-        return "the result must have the type of the value"
-    return "an aggregate cannot be accessed atomically" if isinstance(accessed, StructType | ArrayType) else None
+    return _ordering(it) or _atomic(it, accessed)
+
+
+def _ordering(it: Instruction) -> str | None:
+    ordering = it.details.ordering
+    if ordering not in _ORDERINGS or ordering in _FORBIDDEN_ORDERINGS[it.opcode]:
+        return f"a {it.opcode} cannot be {ordering}" if ordering else f"this {it.opcode} needs an atomic ordering"
+    return None
+
+
+def _atomic(it: MemoryAccess, accessed: Type) -> str | None:
+    scalars: tuple[type[Type], ...] = (IntType, PointerType, FloatType)
+    takes_vectors = isinstance(it, Load | Store)
+    if isinstance(it, CmpXchg):
+        scalars = (IntType, PointerType)
+        if it.operands[2].type is not accessed:
+            return "the value expected and the new value have different types"
+        if it.details.failure_ordering not in ("monotonic", "acquire", "seq_cst"):
+            return f"a cmpxchg that fails cannot be {it.details.failure_ordering}"
+    elif isinstance(it, AtomicRMW):
+        if it.type is not accessed:
+            return "the result must have the type of the value"
+        if it.operation not in UPDATES:
+            return f"'{it.operation}' is not an operation of 'atomicrmw'"
+        takes_vectors = it.operation in _FLOAT_UPDATES
+        scalars = (FloatType,) if takes_vectors else scalars if it.operation == "xchg" else (IntType,)
+    elif it.details.align is None:
+        return f"an atomic {it.opcode} needs an alignment"
+    count, scalable = lanes(accessed) or (1, False)
+    if scalable or not isinstance(accessed.scalar if takes_vectors else accessed, scalars):
+        return f"this atomic operation does not work on {accessed}"
+    size = (bits(accessed) or 8) * count
+    return None if size >= 8 and size.bit_count() == 1 else "an atomic access must be of a power of two of bytes"
 
 
 def _gep(it: GetElementPtr) -> str | None:
@@ -185,6 +245,10 @@ def _gep(it: GetElementPtr) -> str | None:
         ):
             return f"an index cannot have type {index.type}"
     indexed = it.source_type
+    if type(indexed) is not IntType and (message := _check_indexed(indexed)):
+        return message
+    if it.details.flags and not it.details.flags <= FLAGS["getelementptr"]:
+        return _flags(it)
     for index in operands[2:]:
         if isinstance(indexed, StructType):
             if isinstance(index, Constant) and isinstance(index.type, VectorType):
@@ -199,8 +263,15 @@ def _gep(it: GetElementPtr) -> str | None:
     return None
 
 
+@lru_cache(maxsize=4096)
+def _check_indexed(type: Type) -> str | None:
+    if isinstance(type, StructType) and is_scalable(type):
+        return "a struct that holds a scalable vector cannot be indexed"
+    return None if is_sized(type) else f"type {type} has no size"
+
+
 def _fits_lanes(index: Type, it: GetElementPtr) -> bool:
-    return isinstance(index.scalar, IntType) and _lanes(index) == _lanes(it.type)
+    return isinstance(index.scalar, IntType) and lanes(index) == lanes(it.type)
 
 
 def _vector_element(it: Instruction) -> str | None:
@@ -215,7 +286,11 @@ def _shuffle(it: ShuffleVector) -> str | None:
     first, second, mask = it.operands
     if not isinstance(first.type, VectorType) or first.type is not second.type:
         return "it takes two vectors of one type"
-    return None if isinstance(mask, Constant) and mask.type.scalar is I32 else "the mask must be a constant of i32s"
+    if not isinstance(mask, Constant) or mask.type.scalar is not I32 or mask.type is I32:
+        return "the mask must be a constant of i32s"
+    if any(isinstance(index, ConstantInt) and index.value >= 2 * first.type.count for index in mask.parts):
+        return f"each index of the mask must be below {2 * first.type.count}"
+    return None
 
 
 def _aggregate_element(it: ExtractValue | InsertValue) -> str | None:
@@ -229,38 +304,6 @@ def _aggregate_element(it: ExtractValue | InsertValue) -> str | None:
             return str(error)
     given = it.type if isinstance(it, ExtractValue) else it.operands[1].type
     return None if it.indices and element is given else f"the element has type {element}, not {given}"
-
-
-def _call(it: CallBase) -> str | None:
-    details, operands, signature = it.details, it.operands, it.function_type
-    count, parameters = len(details.argument_attributes), signature.parameters
-    if type(operands[-1].type) is not PointerType:
-        return "the callee must be a pointer"
-    if count < len(parameters) or (count > len(parameters) and not signature.variadic):
-        return f"it passes {count} arguments to a function of type {signature}"
-    for argument, parameter in zip(operands, parameters, strict=False):
-        if argument.type is not parameter and parameter is not METADATA:
-            return f"an argument has type {argument.type} where {parameter} is expected"
-    if details.tail == "musttail" and not _returns_at_once(it):
-        return "a musttail call must be followed by a ret of its result"
-    intrinsic = it.intrinsic
-    if intrinsic is None:
-        return None
-    if message := check_signature(intrinsic, signature):
-        return message
-    slot = it.lifetime_pointer
-    # LLVM 21 and older, whose markers also take a size, allow any pointer. No pass of ours gives them a phi.
-    if slot is not None and count == 1 and not isinstance(slot, Alloca | Poison):
-        return "a lifetime marker takes an alloca or poison"
-    return None
-
-
-def _returns_at_once(call: CallBase) -> bool:
-    result: Instruction = call
-    if result._next is not None and result._next.opcode == "bitcast":
-        result = result._next
-    following = result._next
-    return isinstance(following, Ret) and (following.value in (None, result) or isinstance(following.value, Constant))
 
 
 def _ret(it: Ret) -> str | None:
@@ -283,6 +326,9 @@ def _pad(it: Instruction) -> str | None:
     if isinstance(it, LandingPad):
         if not all(isinstance(clause, Constant) for clause in it.operands):
             return "each clause must be a constant"
+        for kind, clause in zip(it.details.clauses, it.operands, strict=True):
+            if not isinstance(clause.type, PointerType if kind == "catch" else ArrayType):
+                return "a catch clause takes a pointer, and a filter an array"
         return None if it.operands or it.flags else "a landingpad needs a clause or `cleanup`"
     if isinstance(it, CatchPad):
         return None if isinstance(it.operands[0], CatchSwitch) else "a catchpad must be within a catchswitch"
@@ -295,20 +341,17 @@ def _asks(test: Callable[[Any], bool], message: str) -> Rule:
     return lambda it: None if test(it.operands[0]) else message
 
 
-Rule = Callable[[Any], str | None]
-
-
-class _Rules(dict[type, Rule]):
+class _Rules(dict[type, Rule | None]):
     """Finds a class's rule through its bases, once."""
 
-    def __missing__(self, cls: type) -> Rule:
+    def __missing__(self, cls: type) -> Rule | None:
         found = self[cls] = next(self[base] for base in cls.__mro__[1:] if base in self)
         return found
 
 
 RULES = _Rules(
     {
-        Instruction: lambda it: None,
+        Instruction: None,
         BinaryOp: _binary,
         Compare: _compare,
         Cast: _cast,
@@ -323,8 +366,8 @@ RULES = _Rules(
         ShuffleVector: _shuffle,
         ExtractValue: _aggregate_element,
         InsertValue: _aggregate_element,
-        Phi: lambda it: "phis must come first in their block",
-        CallBase: _call,
+        Fence: _ordering,
+        CallBase: check_arguments,
         Ret: _ret,
         CondBr: _asks(lambda value: value.type is I1, "the condition must have type i1"),
         Switch: _switch,
@@ -337,3 +380,21 @@ RULES = _Rules(
         CleanupRet: _asks(lambda value: isinstance(value, CleanupPad), "it must leave a cleanuppad"),
     }
 )
+
+JUDGED_BY_TYPES: tuple[type[Instruction], ...] = (
+    BinaryOp,
+    Compare,
+    Cast,
+    FNeg,
+    Freeze,
+    Select,
+    ExtractElement,
+    InsertElement,
+    ExtractValue,
+    InsertValue,
+)
+JUDGED_BY_TYPES += (Alloca, MemoryAccess, Fence, CondBr, IndirectBr)
+"""The rules of these look at nothing but types, so the reader asks them once for each shape of line."""
+
+RULES_AFTER_READING = _Rules({**RULES, **dict.fromkeys((*JUDGED_BY_TYPES, CallBase))})
+"""What is left to check in a body that is as the reader made it."""

@@ -1,103 +1,192 @@
-"""The shape of a function: terminators, edges, phis, and definitions that dominate their uses."""
+"""The walk over a body: edges, phis, definitions that dominate their uses, and each instruction's own rules."""
 
 from __future__ import annotations
 
-from passmgr.errors import VerifyError
 from passmgr.ir.block import Block
 from passmgr.ir.calls import CallBase, Invoke
+from passmgr.ir.constants import Constant, ConstantInt
 from passmgr.ir.dominance import DominatorTree
 from passmgr.ir.function import Function
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.globals import Global
+from passmgr.ir.instruction import FAST_MATH_FLAGS, Instruction
+from passmgr.ir.memory import Alloca
 from passmgr.ir.names import Names
 from passmgr.ir.phi import Phi
-from passmgr.ir.types import METADATA
-from passmgr.ir.values import Argument, Value
-from passmgr.ir.verifier.operands import RULES
-from passmgr.ir.verifier.pads import check_pads
+from passmgr.ir.types import LABEL, METADATA, VOID
+from passmgr.ir.values import Argument, Local, Value
+from passmgr.ir.verifier.attachments import check_attachments
+from passmgr.ir.verifier.calls import check_call, misuse_of_swift_error
+from passmgr.ir.verifier.constants import check_constant, check_owner, is_only_a_callee
+from passmgr.ir.verifier.convergence import check_convergence
+from passmgr.ir.verifier.debug_info import check_debug_info
+from passmgr.ir.verifier.findings import Memo, fault
+from passmgr.ir.verifier.intrinsics import family_of
+from passmgr.ir.verifier.operands import RULES, RULES_AFTER_READING
+from passmgr.ir.verifier.pads import check_exceptions
+from passmgr.ir.verifier.types import AMX, is_floating, is_token_like
+
+_EXCEPTIONAL = frozenset({"invoke", "resume", "catchret", "cleanupret", "catchswitch"})
 
 
-def check_function(function: Function) -> None:
+def check_body(function: Function, memo: Memo) -> None:
     blocks = function.blocks
     if blocks[0]._preds:
-        raise _fault(next(iter(blocks[0]._preds)).terminator, "the entry block cannot have a predecessor")
-    exceptional = []
+        raise fault(next(iter(blocks[0]._preds)).terminator, "the entry block cannot have a predecessor")
     for block in blocks:
-        _check_edges(block)
-        if block.first_non_phi.is_pad or block.terminator.opcode in ("invoke", "resume", "catchret", "cleanupret"):
-            exceptional.append(block)
-    _check_instructions(function, DominatorTree.of(function))
-    for block in exceptional:
-        found = check_pads(block)
-        if found:
-            raise _fault(*found)
+        last = block._last
+        if last is None or not last.is_terminator:
+            raise fault(last or block, "a block must end in a terminator")
+        for successor in block.successors:
+            if successor.function is not function or successor.is_erased:
+                raise fault(last, "it leads to a block that is not in this function")
+    walk = _Walk(function, memo)
+    walk.run()
+    for slot in walk.swift_errors:
+        if user := misuse_of_swift_error(slot):
+            raise fault(user, "a 'swifterror' slot can only be loaded, stored to, or passed on as one")
+    if walk.has_pads and (found := check_exceptions(function)):
+        memo.report(*found)
+    if walk.controls_convergence and (found := check_convergence(function, walk.dominators)):
+        memo.report(*found)
+    if (function.revision or function.module._edits or memo.is_audit) and (found := check_debug_info(function)):
+        memo.report(*found)
 
 
-def _check_edges(block: Block) -> None:
-    last = block._last
-    if last is None or not last.is_terminator:
-        raise _fault(last or block, "a block must end in a terminator")
-    for successor in block.successors:
-        if successor.function is not block.function or successor.is_erased:
-            raise _fault(last, "it leads to a block that is not in this function")
+class _Walk:
+    """Goes down the dominator tree with the set of values in scope, so that the usual operand costs one lookup."""
 
+    def __init__(self, function: Function, memo: Memo) -> None:
+        self.function = function
+        self.memo = memo
+        self.dominators = DominatorTree.of(function)
+        self.visible: set[Value] = set(function.arguments)  # It also takes the constants that have passed.
+        self.swift_errors: list[Local] = [
+            argument
+            for argument, attributes in zip(function.arguments, function.parameter_attributes, strict=False)
+            if "swifterror" in attributes._values
+        ]
+        self.has_pads = False
+        self.controls_convergence = False
 
-def _check_instructions(function: Function, dominators: DominatorTree) -> None:
-    """Walk the dominator tree with the set of values in scope, so that the usual operand costs one lookup."""
-    rules = RULES
-    visible: set[Value] = set(function.arguments)
-    open_blocks: list[Block] = []
-    unreachable = [block for block in function.blocks if block not in dominators._start]
-    for block in (*dominators.preorder, *unreachable):
-        parent = dominators._parent.get(block)
-        while open_blocks and open_blocks[-1] is not parent:
-            visible.difference_update(open_blocks.pop().instructions)
-        open_blocks.append(block)
-        instructions, phis = block.instructions, block.phis
-        for phi in phis:
-            _check_phi(phi, dominators)
-        visible.update(phis)
-        for instruction in instructions[len(phis) :]:
-            for operand in instruction.operands:
-                if operand not in visible and operand._users is not None:
-                    _check_operand(instruction, operand, dominators)
-            message = rules[type(instruction)](instruction)
-            if message:
-                raise _fault(instruction, message)
-            if instruction._records:
-                _check_records(instruction)
-            if not instruction.is_terminator:
-                visible.add(instruction)
-            elif instruction._next is not None:
-                raise _fault(instruction, "a terminator must be the last instruction of its block")
+    def run(self) -> None:
+        dominators, memo, visible = self.dominators, self.memo, self.visible
+        is_edited = self.function.revision != 0
+        rules, attachments = RULES if is_edited else RULES_AFTER_READING, memo.attachments
+        open_blocks: list[Block] = []
+        unreachable = [block for block in self.function.blocks if block not in dominators._start]
+        for block in (*dominators.preorder, *unreachable):
+            parent = dominators._parent.get(block)
+            while open_blocks and open_blocks[-1] is not parent:
+                visible.difference_update(open_blocks.pop().instructions)
+            open_blocks.append(block)
+            for it in block.instructions:
+                cls = type(it)
+                if cls is Phi:
+                    self._phi(it)  # type: ignore[arg-type]
+                elif not visible.issuperset(it.operands):
+                    for operand in it.operands:
+                        if type(operand) is ConstantInt:
+                            visible.add(operand)
+                        elif operand not in visible:
+                            self._operand(it, operand)
+                rule = rules[cls]
+                if rule is not None and (message := rule(it)):
+                    memo.report(it, message)
+                if cls in _NOTABLE:
+                    self._note(it)
+                if meta := it._meta:
+                    if meta[3] == "d" and meta.startswith(", !dbg !") and meta[8].isdigit():
+                        meta = meta[end:] if (end := meta.find(",", 8)) > 0 else ""
+                    if meta and meta not in attachments[cls] and (message := check_attachments(it, meta, memo)):
+                        memo.report(it, message)
+                if is_edited:
+                    if it._records:
+                        self._records(it)
+                    if it.is_terminator and it._next is not None:
+                        raise fault(it, "a terminator must be the last instruction of its block")
+                visible.add(it)
+            if it.opcode in _EXCEPTIONAL:
+                self.has_pads = True
+                if isinstance(it, Invoke):  # Its result exists only on one edge.
+                    visible.discard(it)
 
+    def _note(self, it: Instruction) -> None:
+        if isinstance(it, CallBase):
+            if message := check_call(it, self.memo):
+                self.memo.report(it, message)
+            if it.details.bundles or it.type.text == "token":
+                is_controlled = any(tag == "convergencectrl" for tag, _ in it.bundles)
+                if is_controlled or (family_of(it) or "").startswith("experimental.convergence."):
+                    self.controls_convergence = True
+        elif it.is_pad:
+            self.has_pads = True
+        elif "swifterror" in it.details.flags:
+            self.swift_errors.append(it)
 
-def _check_phi(phi: Phi, dominators: DominatorTree) -> None:
-    block = phi.block
-    sources = block._preds
-    if phi.type.text in ("token", "void", "label", "metadata"):
-        raise _fault(phi, f"a phi cannot have type {phi.type}")
-    if len(phi._blocks) != len(sources) or set(phi._blocks) != sources.keys():
-        names = Names(block.function)
-        missing = [names[source] for source in sources if not phi.has_incoming(source)]
-        extra = [names[source] for source in phi._blocks if source not in sources]
-        if missing:
-            raise _fault(phi, f"the phi has no entry for the predecessor {missing[0]}")
-        raise _fault(phi, f"{extra[0]} is not a predecessor" if extra else "the phi has two entries for one block")
-    for value, source in zip(phi.operands, phi._blocks, strict=True):
-        if value.type is not phi.type:
-            raise _fault(phi, f"an incoming value has type {value.type}")
-        if value._users is not None:
+    def _phi(self, phi: Phi) -> None:
+        block, type = phi.block, phi.type
+        sources = block._preds
+        if phi._prev is not None and not isinstance(phi._prev, Phi):
+            raise fault(phi, "phis must come first in their block")
+        if type in (VOID, LABEL, METADATA) or is_token_like(type):
+            raise fault(phi, f"a phi cannot have type {type}")
+        if phi.details.flags and not (phi.details.flags <= FAST_MATH_FLAGS and is_floating(type)):
+            raise fault(phi, f"this phi cannot be marked '{min(phi.details.flags)}'")
+        if len(phi._blocks) != len(sources) or set(phi._blocks) != sources.keys():
+            names = Names(block.function)
+            missing = [names[source] for source in sources if not phi.has_incoming(source)]
+            extra = [names[source] for source in phi._blocks if source not in sources]
+            if missing:
+                raise fault(phi, f"the phi has no entry for the predecessor {missing[0]}")
+            raise fault(phi, f"{extra[0]} is not a predecessor" if extra else "the phi has two entries for one block")
+        for value, source in zip(phi.operands, phi._blocks, strict=True):
+            if value.type is not type:
+                raise fault(phi, f"an incoming value has type {value.type}")
+            if isinstance(value, Constant):
+                if message := check_constant(value, self.memo):
+                    raise fault(phi, message)
+                continue
             _check_ownership(phi, value)
-            if not dominators.is_available_on(value, source, block):
+            if not self.dominators.is_available_on(value, source, block):
                 names = Names(block.function)
-                raise _fault(phi, f"the definition of {names[value]} does not dominate the edge from {names[source]}")
+                raise fault(phi, f"the definition of {names[value]} does not dominate the edge from {names[source]}")
+
+    def _operand(self, user: Instruction, operand: Value) -> None:
+        """An operand that is not known to be in scope."""
+        if isinstance(operand, Constant):
+            if operand in self.memo.passed:
+                self.visible.add(operand)
+            elif message := self._constant(user, operand):
+                raise fault(user, message)
+            return
+        _check_ownership(user, operand)
+        if not self.dominators.is_available(operand, user) and not _is_only_metadata(user, operand):
+            where = " (the result of an invoke exists only on its normal edge)" if isinstance(operand, Invoke) else ""
+            raise fault(user, f"the definition of {Names(user.function)[operand]} does not dominate this use{where}")
+
+    def _constant(self, user: Instruction, constant: Constant) -> str | None:
+        if isinstance(user, CallBase):
+            if is_only_a_callee(constant) and user.operands.index(constant) == len(user.operands) - 1:
+                return check_owner(constant, self.memo) if isinstance(constant, Global) else None
+            if constant.type is AMX and user.intrinsic and constant in user.arguments:
+                return "an intrinsic cannot take a constant of type x86_amx"
+        return None if constant.type is AMX else check_constant(constant, self.memo)
+
+    def _records(self, it: Instruction) -> None:
+        for record in it._records:
+            for value in (*record.values, record.address):
+                if isinstance(value, Global):
+                    if message := check_owner(value, self.memo):
+                        raise fault(it, message)
+                elif value is not None and value not in self.visible:
+                    _check_ownership(it, value)
 
 
-def _check_operand(user: Instruction, operand: Value, dominators: DominatorTree) -> None:
-    _check_ownership(user, operand)
-    if not dominators.is_available(operand, user) and not _is_only_metadata(user, operand):
-        where = " (the result of an invoke exists only on its normal edge)" if isinstance(operand, Invoke) else ""
-        raise _fault(user, f"the definition of {Names(user.function)[operand]} does not dominate this use{where}")
+def _subclasses(cls: type[Instruction]) -> list[type[Instruction]]:
+    return [cls, *(each for child in cls.__subclasses__() for each in _subclasses(child))]
+
+
+_NOTABLE = frozenset(cls for cls in _subclasses(Instruction) if cls.is_pad or issubclass(cls, CallBase | Alloca))
 
 
 def _is_only_metadata(user: Instruction, operand: Value) -> bool:
@@ -109,28 +198,6 @@ def _is_only_metadata(user: Instruction, operand: Value) -> bool:
 
 def _check_ownership(user: Instruction, operand: Value) -> None:
     if isinstance(operand, Instruction | Block) and operand.is_erased:
-        raise _fault(user, "an operand was erased, or never inserted")
+        raise fault(user, "an operand was erased, or never inserted")
     if isinstance(operand, Instruction | Block | Argument) and operand.function is not user.block.function:
-        raise _fault(user, f"an operand belongs to another function, {operand.function.text}")
-
-
-def _check_records(instruction: Instruction) -> None:
-    for record in instruction._records:
-        for value in record.values:
-            if value._users is not None:
-                _check_ownership(instruction, value)
-
-
-def _fault(place: Instruction | Block, message: str) -> VerifyError:
-    block = place if isinstance(place, Block) else place.block
-    heading = f"in function {block.function.text}, block {Names(block.function)[block]}: {message}"
-    error = VerifyError(heading if place is block else f"{heading}\n  {_shown(place)}")
-    error.place = place
-    return error
-
-
-def _shown(place: Instruction | Block) -> str:
-    try:
-        return str(place)
-    except (ValueError, IndexError, AttributeError):  # So malformed that it has no spelling.
-        return getattr(place, "opcode", "")
+        raise fault(user, f"an operand belongs to another function, {operand.function.text}")

@@ -1,0 +1,125 @@
+"""The rules that tie the debug info in a body to its function.
+
+LLVM answers invalid debug info in its input with a warning, and strips it all. So each flaw here is excusable, and a
+body that no pass has touched is not looked at.
+"""
+
+from __future__ import annotations
+
+import re
+
+from passmgr.errors import IRError
+from passmgr.ir.calls import CallBase
+from passmgr.ir.constants import MetadataValue
+from passmgr.ir.debug import DebugRecord
+from passmgr.ir.function import Function
+from passmgr.ir.instruction import Instruction
+from passmgr.ir.metadata import DILocation, DIScope, DISubprogram, MDNode
+from passmgr.ir.phi import Phi
+from passmgr.ir.types import IntType, PointerType
+from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable, Finding
+
+# Nearly every instruction has a location of its own, and to parse each would cost more than all other checks together.
+_PLAIN_LOCATION = re.compile(r"!DILocation\(line: \d+(?:, column: \d+)?, scope: (![0-9]+)\)")
+
+
+def check_debug_info(function: Function) -> Finding | None:
+    checker = _Checker(function)
+    for block in function.blocks:
+        for it in block.instructions:
+            if it._meta or it._records or checker.own:
+                try:
+                    message = checker.check(it)
+                except IRError as error:  # It names a node that is not there.
+                    return it, str(error)
+                if message:
+                    return it, Excusable(message, DEBUG_INFO)
+    return None
+
+
+class _Checker:
+    def __init__(self, function: Function) -> None:
+        self.table = function.module.metadata
+        self.own = function.debug_info
+        self.homes: dict[str, DISubprogram | None] = {}  # Of the locations, scopes and variables that have passed.
+        self.arguments: dict[int, MDNode] = {}
+
+    def check(self, it: Instruction) -> str | None:
+        location = it.get_metadata("dbg")
+        if location is None:
+            if self.own and isinstance(it, CallBase) and _may_be_inlined(it):
+                return "a call that can be inlined needs a !dbg location, since its function has debug info"
+        elif location not in self.homes and (message := self._location(location)):
+            return message
+        if self.own and "llvm.loop" in it._meta and (loop := it.attachment("llvm.loop")):
+            for each in loop.operands:
+                if isinstance(each, DILocation) and (message := self._location(each.text)):
+                    return f"in !llvm.loop, {message}"
+        for record in it._records:
+            if message := self._record(record):
+                return f"in the #dbg_{record.kind} before it, {message}"
+        return "a debug record cannot stand before a phi" if it._records and isinstance(it, Phi) else None
+
+    def _location(self, text: str) -> str | None:
+        plain = _PLAIN_LOCATION.fullmatch(self.table[text])
+        if plain and self.own is self.homes.get(plain[1], False):
+            self.homes[text] = self.own
+            return None
+        location = self.table.node(text)
+        if not isinstance(location, DILocation):
+            return f"{text} is not a location"
+        chain = location.inlining_chain
+        for each in chain:
+            if not _is_local(each.scope) or each.subprogram is None:
+                return f"the scope of the location {each.text} must be a subprogram or a lexical block"
+            if each.text in self.homes and each is not location:
+                break
+        outermost = chain[-1].subprogram
+        if chain[-1].fields.get("inlinedAt") is not None:
+            return f"the location {text} must be inlined at another location"
+        if self.own and outermost is not self.own:
+            name = outermost.name if outermost else ""
+            return f"the location {text} lies in another function's scope, that of '{name}'"
+        self.homes[text] = location.subprogram
+        if plain:
+            self.homes[plain[1]] = location.subprogram
+        return None
+
+    def _record(self, record: DebugRecord) -> str | None:
+        if not record.location:
+            return "there is no location"
+        if record.location not in self.homes and (message := self._location(record.location)):
+            return message
+        if record.variable not in self.homes:
+            variable = self.table.node(record.variable)
+            wanted = "DILabel" if record.kind == "label" else "DILocalVariable"
+            scope = variable.field("scope", DIScope)
+            if variable.kind != wanted or scope is None or not _is_local(scope):
+                return f"{record.variable} is not a {wanted} of a function"
+            self.homes[record.variable] = scope.subprogram
+            number = variable.field("arg", int)
+            is_own = self.own and "inlinedAt" not in self.table[record.location]
+            if number and is_own and self.arguments.setdefault(number, variable).fields != variable.fields:
+                return f"{record.variable} and {self.arguments[number].text} both describe parameter {number}"
+        if self.homes[record.variable] is not self.homes[record.location]:
+            return "the variable and the location lie in different functions"
+        if record.kind == "label":
+            return None
+        if record.expression != "!DIExpression()" and self.table.node(record.expression).kind != "DIExpression":
+            return f"{record.expression} is not an expression"
+        if record.kind == "declare" and not record.is_list:
+            address = record.values[0]
+            if not isinstance(address, MetadataValue) and not isinstance(address.type, PointerType | IntType):
+                return "the address must be a pointer"
+        if record.assignment and self.table.node(record.assignment[0]).kind != "DIAssignID":
+            return f"{record.assignment[0]} is not a DIAssignID"
+        return None
+
+
+def _is_local(scope: DIScope | None) -> bool:
+    return scope is not None and scope.kind in ("DISubprogram", "DILexicalBlock", "DILexicalBlockFile")
+
+
+def _may_be_inlined(call: CallBase) -> bool:
+    callee = call.called_function
+    return callee is not None and not callee.is_declaration and not callee.is_interposable and bool(callee.subprogram)
