@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from passmgr.ir.calls import Call
 from passmgr.ir.constants import FALSE, Constant, ConstantInt, Poison, Undef
+from passmgr.ir.folding.integers import CHECKED_INTRINSICS
 from passmgr.ir.folding.operands import aggregate_of, element_of, elements_of, integer_in, width_of
 from passmgr.ir.operations import ExtractElement, ExtractValue, InsertElement, InsertValue
 from passmgr.ir.types import I1, Type, VectorType
@@ -37,7 +38,7 @@ def simplify_extract_value(aggregate: Value, indices: tuple[int, ...]) -> Value 
 def _part_of_checked_arithmetic(call: Call, index: int) -> Value | None:
     """`x + 0`, `x - 0` and `x * 1` are `x`, and do not overflow."""
     name = call.intrinsic
-    if name is None or not name.endswith(".with.overflow") or type(call.operands[0].type) is VectorType:
+    if name is None or name not in CHECKED_INTRINSICS or type(call.operands[0].type) is VectorType:
         return None
     opcode, (lhs, rhs) = name[1:4], call.arguments
     neutral = 1 if opcode == "mul" else 0

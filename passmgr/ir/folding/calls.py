@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from passmgr.ir.calls import Call
 from passmgr.ir.constants import FALSE, TRUE, Constant, ConstantFloat, ConstantInt, Null, Poison, Undef
 from passmgr.ir.folding.floats import float_constant, number_in
-from passmgr.ir.folding.integers import overflows, unwrapped
+from passmgr.ir.folding.integers import CHECKED_INTRINSICS, overflows, unwrapped
 from passmgr.ir.folding.operands import aggregate_of, integer, integer_in, lane_by_lane, width_of
 from passmgr.ir.globals import Callee
 from passmgr.ir.instruction import Instruction
@@ -46,7 +46,7 @@ def _simplify_intrinsic(name: str, shape: Type, arguments: Sequence[Value]) -> V
     if name in _FLOAT_FUNCTIONS:
         numbers = [number for each in arguments if (number := number_in(each)) is not None and math.isfinite(number)]
         return float_constant(shape, _FLOAT_FUNCTIONS[name](*numbers)) if len(numbers) == len(arguments) else None
-    is_checked = name.endswith(".with.overflow")
+    is_checked = name in CHECKED_INTRINSICS
     if name not in _INTEGER_FUNCTIONS and not is_checked:
         return None
     if any(type(argument) is Poison for argument in arguments):

@@ -16,6 +16,8 @@ _RING: dict[str, Callable[[int, int], int]] = {
     "xor": operator.xor,
 }
 
+CHECKED_INTRINSICS = frozenset(f"{sign}{opcode}.with.overflow" for sign in "su" for opcode in ("add", "sub", "mul"))
+
 
 def fold_integers(opcode: str, lhs: ConstantInt, rhs: ConstantInt, flags: frozenset[str]) -> Constant | None:
     """The result of a binary operation: poison if it breaks a flag, None if its behaviour is undefined."""

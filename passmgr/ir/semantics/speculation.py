@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _COMPUTING = frozenset(
     {"fneg", "freeze", "select", "extractvalue", "insertvalue", "extractelement", "insertelement", "shufflevector"}
 )
-_SANITIZERS = ("sanitize_address", "sanitize_hwaddress", "sanitize_memtag", "sanitize_thread", "sanitize_type")
+_SANITIZERS = [f"sanitize_{kind}" for kind in ("address", "hwaddress", "memory", "memtag", "thread", "type")]
 # To break one of these gives poison at worst. Others, such as `!dereferenceable`, may hold only where they stood.
 _HARMLESS_METADATA = (*POISON_PROMISES, "fpmath", "prof", "unpredictable", "annotation", "dbg")
 

@@ -20,6 +20,7 @@ class Overlap(enum.Enum):
 
     @property
     def covers(self) -> bool:
+        """Whether the write supplies every byte that is read."""
         return self is Overlap.TOTAL or self is Overlap.EXACT
 
 
