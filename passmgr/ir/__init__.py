@@ -27,6 +27,7 @@ from passmgr.ir.dominance import DominatorTree
 from passmgr.ir.exceptions import CatchPad, CatchRet, CatchSwitch, CleanupPad, CleanupRet, LandingPad, Resume
 from passmgr.ir.function import Function
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
+from passmgr.ir.header import Comdat
 from passmgr.ir.instruction import Details, Instruction
 from passmgr.ir.layout import DataLayout, GepOffset
 from passmgr.ir.memory import Alloca, AtomicRMW, CmpXchg, Fence, GetElementPtr, Load, MemoryAccess, Store, VAArg
@@ -99,6 +100,7 @@ from passmgr.ir.operations import (
 )
 from passmgr.ir.phi import Phi
 from passmgr.ir.printing import format_instruction
+from passmgr.ir.special_lists import Structor
 from passmgr.ir.terminators import Br, CondBr, IndirectBr, Ret, Switch, Terminator, Unreachable
 from passmgr.ir.types import (
     DOUBLE,
@@ -169,6 +171,7 @@ __all__ = [
     "CleanupPad",
     "CleanupRet",
     "CmpXchg",
+    "Comdat",
     "Compare",
     "CondBr",
     "Constant",
@@ -255,6 +258,7 @@ __all__ = [
     "SourceLocation",
     "Store",
     "StructType",
+    "Structor",
     "Sub",
     "Switch",
     "TargetType",

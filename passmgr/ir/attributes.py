@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from passmgr.errors import IRError
+
 _ATTRIBUTE = re.compile(r'("[^"]*"|[\w#-]+)\s*(?:=\s*(.*)|\((.*)\)|(.*))', re.DOTALL)
 
 
@@ -120,6 +122,16 @@ class Attributes:
 
     def __repr__(self) -> str:
         return f"Attributes({list(self)})"
+
+
+def checked_attributes(given: Iterable[str]) -> Attributes:
+    """Attributes from what a pass assigns: `Attributes`, or a list of words."""
+    if isinstance(given, Attributes):
+        return given
+    items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(item, str) for item in items):
+        raise IRError(f"attributes are given as Attributes or a list of str, not {given!r}")
+    return Attributes(items)
 
 
 def _outside_group(item: str) -> str:

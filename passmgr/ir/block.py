@@ -228,8 +228,13 @@ class Block(Local):
             phi.replace_with(Poison(phi.type) if value is phi else value)
         source.terminator._discard()
         self._move_tail(self.first_non_phi, source)
-        self.function._unlink(self)
+        self.function._body.unlink(self)
         return source
+
+    def __str__(self) -> str:
+        from passmgr.ir.printing import format_block
+
+        return format_block(self)
 
     def __repr__(self) -> str:
         from passmgr.ir.names import Names
@@ -280,6 +285,8 @@ class Block(Local):
         moved: Instruction | None = start
         while moved is not None:
             moved.block = target
+            for journal in self.function._journals:
+                journal[moved] = None
             moved = moved._next
         target._hand_over(target._trailing, start)
         target._trailing = ()
@@ -307,7 +314,10 @@ class Block(Local):
             instruction._order = (low + high) / 2
             self._ordered = low < instruction._order < high
         self._listed = None
-        self.function.revision += 1
+        function = self.function
+        function.revision += 1
+        for journal in function._journals:
+            journal[instruction] = None
         if isinstance(instruction, Terminator):
             self._change_edges((), instruction.targets)
 
@@ -338,6 +348,8 @@ class Block(Local):
             record.instruction = heir
         if heir is not None and records:
             heir._records = records + heir._records
+            for journal in heir.block.function._journals:
+                journal[heir] = None
 
     def _change_edges(self, old: tuple[Block, ...], new: tuple[Block, ...]) -> None:
         for target in new:
@@ -351,6 +363,12 @@ class Block(Local):
         self.successors = tuple(dict.fromkeys(last.targets)) if isinstance(last, Terminator) else ()
         self.function.revision += 1
         self.function.cfg_revision += 1
+
+    def _mark_erased(self) -> None:
+        self.is_erased = True
+
+    def _move_to(self, function: Function) -> None:
+        self.function = function
 
     def _number(self) -> None:
         for position, instruction in enumerate(self.instructions):

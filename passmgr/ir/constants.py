@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _C = TypeVar("_C", bound="Constant")
 _interned: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
+_WRAPPERS = ("no_cfi", "dso_local_equivalent")
 _SMALL = 1024  # Integers nearer to zero than this stay alive, where they are found fastest.
 _DECIMAL_BITS = 8192  # Python refuses to print much longer integers in decimal.
 
@@ -246,7 +247,7 @@ class ConstantExpr(_Composite):
 
     @property
     def text(self) -> str:
-        if self.opcode in ("no_cfi", "dso_local_equivalent"):
+        if self.opcode in _WRAPPERS:
             return f"{self.opcode} {self.operands[0].text}"
         source = f"{self.source_type.text}, " if self.source_type else ""
         target = f" to {self.type.text}" if self.opcode in CAST_OPCODES else ""
@@ -266,8 +267,8 @@ class BlockAddress(Constant):
     @property
     def block(self) -> Block | None:
         """The block, or None once it has been removed."""
-        self.function._load()
-        block = self.function._addressed.get(self.label)
+        self.function._body.load()
+        block = self.function._body.addressed.get(self.label)
         return block if block is not None and not block.is_erased else None
 
     @property
@@ -322,3 +323,52 @@ def zero(type: Type) -> Constant:
     if isinstance(type, FloatType):
         return ConstantFloat(type, _FLOAT_ZEROS.get(type.text, 0.0))
     return Null(type) if isinstance(type, PointerType) else ZeroInitializer(type)
+
+
+def is_zero(constant: Constant) -> bool:
+    """Whether all its bits are zero, however it is spelled."""
+    pending = [constant]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, ConstantAggregate):
+            pending += set(part.operands)
+        elif any(part.data) if isinstance(part, ConstantString) else part is not zero(part.type):
+            return False
+    return True
+
+
+def globals_in(constant: Constant, kind: type[_C]) -> list[_C]:
+    """The globals of one class that a constant is or is built from, each once."""
+    if not constant.parts:
+        return [constant] if isinstance(constant, kind) else []
+    seen, found = {constant}, [constant]
+    for each in found:
+        for part in each.parts:
+            if part not in seen:
+                seen.add(part)
+                found.append(part)
+    return [each for each in found if isinstance(each, kind)]
+
+
+def substitute(constant: Constant, new: dict[Constant, Constant]) -> Constant:
+    """A constant with `new[part]` for each part that is a key of `new`, which gains all that is worked out.
+
+    The function inside a `blockaddress` is not replaced: the block belongs to it.
+    """
+    pending = [constant]
+    while pending:
+        top = pending.pop()
+        if top in new or not isinstance(top, _Composite):
+            continue
+        if waiting := [part for part in top.operands if isinstance(part, _Composite) and part not in new]:
+            pending += [top, *waiting]
+            continue
+        parts = tuple([new.get(part, part) for part in top.operands])
+        if parts == top.operands:
+            new[top] = top
+        elif isinstance(top, ConstantExpr):
+            is_wrapper = top.opcode in _WRAPPERS and not parts[0].text.startswith("@")  # These take only a global.
+            new[top] = parts[0] if is_wrapper else ConstantExpr(top.type, top.opcode, parts, top.flags, top.source_type)
+        else:
+            new[top] = ConstantAggregate(top.type, parts)
+    return new.get(constant, constant)

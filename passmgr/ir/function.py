@@ -2,60 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from passmgr.errors import IRError
 from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
 from passmgr.ir.block import Block
-from passmgr.ir.constants import Poison, zero
-from passmgr.ir.globals import Callee, Header
+from passmgr.ir.body import Body, BodySource
+from passmgr.ir.constants import BlockAddress, Constant, ConstantExpr, ConstantInt, Poison, zero
+from passmgr.ir.globals import Callee
+from passmgr.ir.header import Header
 from passmgr.ir.instruction import Instruction
 from passmgr.ir.metadata import DISubprogram
-from passmgr.ir.phi import Phi
-from passmgr.ir.spelling import read_name
-from passmgr.ir.terminators import Terminator
-from passmgr.ir.types import TOKEN, FunctionType
-from passmgr.ir.values import Argument, Local, Value
+from passmgr.ir.types import I32, TOKEN, FunctionType
+from passmgr.ir.values import Argument, Value, checked_name
 
 if TYPE_CHECKING:
     from passmgr.ir.module import Module
 
-
-class BodySource(Protocol):
-    """A body that has not been parsed."""
-
-    @property
-    def text(self) -> str:
-        """All that stands between the braces."""
-
-    def load(self, function: Function) -> None:
-        """Fill an empty function, whose `_arguments` exist, with blocks. It may be called for several copies."""
+_DEFINITIONS_ONLY = ("dbg", "prof")  # Kinds of attachment that describe a body.
 
 
 class Function(Callee):
-    """A declaration or a definition.
+    """A declaration or a definition. Make one with `Module.add_function` or `Module.declare`.
 
-    `revision` grows with every edit, and `cfg_revision` with those that touch blocks or edges.
+    `revision` grows with every edit of the body, and `cfg_revision` with those that touch blocks or edges. Callers
+    rely on the header, so an edit of that counts in the module's `revision`.
     """
 
-    __slots__ = (
-        "_addressed",
-        "_arguments",
-        "_first",
-        "_last",
-        "_listed",
-        "_loaded",
-        "_origin",
-        "_postorder",
-        "_source",
-        "_source_revision",
-        "_verified",
-        "cfg_revision",
-        "revision",
-    )
-    _listed: tuple[Block, ...] | None
-    _postorder: tuple[int, tuple[Block, ...]] | None
+    __slots__ = ("_body", "_journals", "cfg_revision", "revision")
 
     def __init__(
         self,
@@ -67,44 +42,52 @@ class Function(Callee):
         address_space: int = 0,
         source: BodySource | None = None,
     ) -> None:
-        """For readers; a pass calls `Module.add_function` or `Module.declare`."""
-        super().__init__(module, text, linkage, address_space)
-        self.function_type = function_type
+        """For readers."""
+        header = header or Header(parameter_attributes=(NO_ATTRIBUTES,) * len(function_type.parameters))
+        self._start(module, text, header._replace(linkage=linkage) if linkage else header, address_space)
+        self._function_type = function_type
         self.revision = self.cfg_revision = 0
-        self._header = header or Header(parameter_attributes=(NO_ATTRIBUTES,) * len(function_type.parameters))
-        self._reset(source)
+        self._journals: tuple[dict[Instruction, None], ...] = ()  # Each collects the instructions that are edited.
+        self._body = Body(self, source)
 
     @property
     def is_declaration(self) -> bool:
-        return self._first is None and self._source is None
+        """Whether it has no body."""
+        body = self._body
+        return body.first is None and (body.source is None or body.is_parsed)
 
     @property
     def arguments(self) -> tuple[Argument, ...]:
-        if not self._loaded:
-            self._load()
-        return self._arguments
+        """Its parameters, as values for its body."""
+        body = self._body
+        if not body.is_parsed:
+            body.load()
+        return body.arguments
 
     @property
     def entry(self) -> Block:
-        if not self._loaded:
-            self._load()
-        if self._first is None:
+        """The first block. It is an error to ask a declaration."""
+        body = self._body
+        if not body.is_parsed:
+            body.load()
+        if body.first is None:
             raise IRError(f"{self.text} is only declared")
-        return self._first
+        return body.first
 
     @property
     def blocks(self) -> tuple[Block, ...]:
         """A snapshot in the order of the text, which costs nothing until the list changes."""
-        if not self._loaded:
-            self._load()
-        if self._listed is None:
+        body = self._body
+        if not body.is_parsed:
+            body.load()
+        if body.listed is None:
             found = []
-            block = self._first
+            block = body.first
             while block is not None:
                 found.append(block)
                 block = block._next
-            self._listed = tuple(found)
-        return self._listed
+            body.listed = tuple(found)
+        return body.listed
 
     def instructions(self) -> Iterator[Instruction]:
         """Every instruction. Edit freely meanwhile: erased ones are skipped, and those added nearby are not seen."""
@@ -115,8 +98,8 @@ class Function(Callee):
 
     def reverse_postorder(self) -> tuple[Block, ...]:
         """The reachable blocks, each before its successors but for back edges. Cached until the graph changes."""
-        entry = self.entry
-        if self._postorder is None or self._postorder[0] != self.cfg_revision:
+        entry, body = self.entry, self._body
+        if body.postorder is None or body.postorder[0] != self.cfg_revision:
             order, seen = [], {entry}
             stack = [(entry, reversed(entry.successors))]
             while stack:
@@ -127,14 +110,17 @@ class Function(Callee):
                         break
                 else:
                     order.append(stack.pop()[0])
-            self._postorder = self.cfg_revision, tuple(reversed(order))
-        return self._postorder[1]
+            body.postorder = self.cfg_revision, tuple(reversed(order))
+        return body.postorder[1]
 
     def add_block(self, name: str | None = None, *, before: Block | None = None, after: Block | None = None) -> Block:
         """A new, empty block: at the end, or beside another."""
-        self._load()
-        block = Block(self, name or None)
-        self._link(block, after._next if after else before)
+        self._body.load()
+        beside = after or before
+        if beside is not None and (beside.function is not self or beside.is_erased):
+            raise IRError(f"cannot add a block beside {beside!r}: that is not in {self.text}")
+        block = Block(self, checked_name(name))
+        self._body.link(block, after._next if after else before)
         return block
 
     def remove_blocks(self, blocks: Iterable[Block]) -> None:
@@ -155,7 +141,7 @@ class Function(Callee):
                 if instruction._users:
                     type = instruction.type
                     instruction.replace_uses(zero(type) if type is TOKEN else Poison(type))
-            self._unlink(block)
+            self._body.unlink(block)
 
     def remove_unreachable_blocks(self) -> bool:
         """Erase the blocks that the entry does not lead to, and say whether there were any."""
@@ -167,20 +153,25 @@ class Function(Callee):
         return True
 
     def set_attributes(self, attributes: Attributes) -> None:
-        """Change the function attributes. Callers rely on them, so this is for module passes."""
-        self._header = self._header._replace(attributes=attributes)
-        self.module._changed()
+        """Assign `attributes`. Callers rely on them, so this is for module passes."""
+        self.attributes = attributes
 
     @property
     def subprogram(self) -> str | None:
         """Its `!dbg` attachment, which it has under -g."""
-        return self._header.metadata.partition("!dbg ")[2].partition(" ")[0] or None
+        return self.get_metadata("dbg")
 
     @property
     def debug_info(self) -> DISubprogram | None:
         """What debug info says of it: `subprogram`, as an object."""
-        node = self.subprogram and self.module.metadata.node(self.subprogram)
+        node = self.attachment("dbg")
         return node if isinstance(node, DISubprogram) else None
+
+    @debug_info.setter
+    def debug_info(self, subprogram: DISubprogram | None) -> None:
+        if subprogram is not None and not isinstance(subprogram, DISubprogram):
+            raise IRError(f"the debug info of a function is a DISubprogram or None, not {subprogram!r}")
+        self.set_metadata("dbg", subprogram)
 
     @property
     def source_name(self) -> str:
@@ -188,22 +179,62 @@ class Function(Callee):
         subprogram = self.debug_info
         return subprogram.qualified_name if subprogram and subprogram.name else self.name
 
+    # Whole bodies
+
+    def delete_body(self) -> None:
+        """Turn a definition into an `external` declaration, with no comdat, personality or debug info."""
+        if self.is_declaration:
+            return
+        dummy = ConstantExpr(self.type, "inttoptr", (ConstantInt(I32, 1),))  # What LLVM leaves of a block's address.
+        self._replace_addresses(dict.fromkeys(self._body.addressed, dummy))
+        self._become_declaration()
+
+    def move_body_to(self, target: Function, arguments: Sequence[Value] | None = None) -> None:
+        """Give the blocks to a function that has none, and become a declaration.
+
+        `arguments` says what stands for each of this function's arguments: by default, those of `target`. The
+        personality and the debug info go with the blocks. If the result has another type, the caller sees to each
+        `ret`.
+        """
+        if self.is_declaration or not target.is_declaration or target.module is not self.module:
+            raise IRError(f"cannot move a body from {self.text} to {target.text}: it goes to a declaration beside it")
+        values = target.arguments if arguments is None else tuple(arguments)
+        if [getattr(value, "type", None) for value in values] != list(self._function_type.parameters):
+            raise IRError(f"cannot move the body of {self.text}: each of its arguments needs a value of its type")
+        for old, new in zip(self.arguments, values, strict=True):
+            if isinstance(new, Argument) and new.name is None:
+                new.name = old.name
+            old.replace_uses(new)
+        source, body = self._body, target._body
+        body.load()
+        for block in self.blocks:
+            block._move_to(target)
+        body.first, body.last, body.listed, body.addressed = source.first, source.last, None, source.addressed
+        target._count_new_body()
+        self.module._uses.body_changed(target)
+        source.first, source.last, source.listed, source.addressed = None, None, None, {}
+        self._replace_addresses({label: BlockAddress(target, label) for label in body.addressed})
+        target.personality = target.personality or self.personality
+        for kind in _DEFINITIONS_ONLY:
+            target.set_metadata(kind, self.get_metadata(kind) or target.get_metadata(kind))
+        self._become_declaration()
+
     def copy(self) -> Function:
         """A twin that is not among the module's functions. It costs nothing while the body is as it was read."""
-        twin = object.__new__(Function)
-        twin.type, twin.module, twin.function_type, twin._users = self.type, self.module, self.function_type, None
-        twin._text, twin._name, twin._linkage = self._text, self._name, self._linkage
-        twin._header, twin._intrinsic = self._header, self._intrinsic
-        twin.revision = twin.cfg_revision = 0
-        twin._take_body(self)
+        twin = Function(self._module, self._text, self._function_type, self._header, "", self._type.address_space)
+        twin._copy_body(self._body)
+        if twin._body.source is not None:
+            self._module._uses.copy_made(twin)
         return twin
 
     def restore(self, saved: Function) -> None:
-        """Go back to the body of a `copy`. The present blocks, instructions and arguments are no longer of use."""
-        self._header = saved._header
-        self.revision += 1
-        self.cfg_revision += 1
-        self._take_body(saved)
+        """Go back to the header and body of a `copy`. The present blocks, instructions and arguments are of no use."""
+        if saved._function_type is not self._function_type or saved._module is not self._module:
+            raise IRError(f"cannot restore {self.text} from {saved.text}, which is no copy of it")
+        if saved._header != self._header:
+            self._set_header(saved._header)
+        self._count_new_body()
+        self._copy_body(saved._body)
 
     def __str__(self) -> str:
         from passmgr.ir.printing import format_function
@@ -215,105 +246,41 @@ class Function(Callee):
 
     # The bookkeeping behind every edit
 
-    def _reset(self, source: BodySource | None) -> None:
-        """Forget the parsed body, and have `source` in its place."""
-        self._source = source
-        self._source_revision = self.revision  # While the revision is this, the source says what the body does.
-        self._origin = source  # For messages: it stays when the source is dropped as unfit to be copied out.
-        self._loaded = False
-        self._verified: tuple[int, int] | None = None  # Its revision and the module's when it last passed.
-        self._arguments: tuple[Argument, ...] = ()
-        self._first: Block | None = None
-        self._last: Block | None = None
-        self._listed = self._postorder = None
-        self._addressed: dict[str, Block] = {}  # By the label that `blockaddress` constants know it by.
+    def _swap_body(self, body: Body) -> None:
+        block = self._body.first
+        while block is not None:
+            block._mark_erased()
+            block = block._next
+        self._body = body
+        self._module._uses.body_changed(self)
 
-    def _load(self) -> None:
-        if self._loaded:
-            return
-        self._loaded = True
-        names = self._header.parameter_names or ("",) * len(self.function_type.parameters)
-        self._arguments = tuple(
-            [Argument(self, index, read_name(name[1:]) if name else None) for index, name in enumerate(names)]
-        )
-        source, revisions = self._source, (self.revision, self.cfg_revision)
-        if source is not None:
-            try:
-                source.load(self)
-            except BaseException:
-                self._reset(source)
-                raise
-            finally:  # Parsing is no edit.
-                self.revision, self.cfg_revision = revisions
-                self._source_revision = self.revision
-
-    def _take_body(self, model: Function) -> None:
-        if model._source is not None and model._source_revision == model.revision:
-            self._reset(model._source)
-            return
-        self._reset(None)
-        self._load()
-        twins: dict[Value, Value] = {}
-        for old, new in zip(model.arguments, self._arguments, strict=True):
-            new._name, twins[old] = old._name, new
-        blocks = {block: self.add_block(block._name) for block in model.blocks}
-        twins.update(blocks.items())
-        pairs = []
-        for block, twin in blocks.items():
-            twin.address_taken = block.address_taken
-            for instruction in block.instructions:
-                twins[instruction] = made = twin.append(instruction.clone(twins))
-                pairs.append((instruction, made))
-        for instruction, made in pairs:
-            for operand in made.operands:
-                if operand in twins:  # It is defined later in the text.
-                    made.replace_operand(operand, twins[operand])
-            if isinstance(made, Phi):
-                made._blocks = [blocks.get(block, block) for block in made._blocks]
-            for record in instruction._records:
-                record.clone(twins).insert_before(made)
-        self._addressed = {label: blocks[block] for label, block in model._addressed.items() if block in blocks}
-        self._normalize()
-
-    def _normalize(self) -> None:
-        """List users and predecessors in the order of the text, so that they do not depend on earlier edits."""
-        if not self._loaded:
-            return
-        blocks = self.blocks
-        values: list[Local] = [*self._arguments, *blocks]
-        for block in blocks:
-            block._preds = {}
-            values += block.instructions
-        for value in values:
-            value._users, value._debug = {}, None
-        for block in blocks:
-            for instruction in block.instructions:
-                instruction._add_uses(instruction.operands)
-                for record in instruction._records:
-                    record._watch()
-            if isinstance(block._last, Terminator):
-                for target in block._last.targets:
-                    target._preds[block] = target._preds.get(block, 0) + 1
-
-    def _link(self, block: Block, before: Block | None) -> None:
-        previous = self._last if before is None else before._prev
-        block._prev, block._next = previous, before
-        self._join(previous, block)
-        self._join(block, before)
-
-    def _unlink(self, block: Block) -> None:
-        self._join(block._prev, block._next)
-        block.is_erased = True
-
-    def _join(self, first: Block | None, second: Block | None) -> None:
-        if first is None:
-            self._first = second
-        else:
-            first._next = second
-        if second is None:
-            self._last = first
-        else:
-            second._prev = first
-        self._listed = None
+    def _count_new_body(self) -> None:
         self.revision += 1
         self.cfg_revision += 1
+
+    def _copy_body(self, model: Body) -> None:
+        if model.has_text:
+            self._swap_body(Body(self, model.source, model.argument_names))
+        else:
+            self._swap_body(Body(self, None, model.argument_names))
+            self._body.fill_from(model)
+
+    def _replace_addresses(self, by_label: dict[str, Constant]) -> None:
+        if by_label and not self.is_erased:
+            self._module._replace({BlockAddress(self, label): new for label, new in by_label.items()}, None)
+
+    def _become_declaration(self) -> None:
+        self._swap_body(Body(self, None))
+        self._count_new_body()
+        header = self._header
+        self._set_header(
+            header._replace(
+                linkage="external",
+                dll_storage=None if header.dll_storage == "dllexport" else header.dll_storage,
+                comdat=None,
+                prefix=None,
+                prologue=None,
+                personality=None,
+                attachments=tuple([pair for pair in header.attachments if pair[0] not in _DEFINITIONS_ONLY]),
+            )
+        )

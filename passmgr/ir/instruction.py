@@ -9,7 +9,7 @@ from passmgr.errors import IRError
 from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
 from passmgr.ir.constants import ConstantInt, Poison
 from passmgr.ir.metadata import DILocation, MDNode
-from passmgr.ir.spelling import split_list
+from passmgr.ir.metadata.attachments import checked_attachment, read_attachments
 from passmgr.ir.types import Type
 from passmgr.ir.values import Local, Value
 
@@ -210,27 +210,25 @@ class Instruction(Local):
     @property
     def metadata(self) -> Mapping[str, str]:
         """The attachments, such as `{"tbaa": "!5"}`. The module's `metadata` says what the nodes hold."""
-        return _read_attachments(self._meta) if self._meta else {}
+        return read_attachments(self._meta) if self._meta else {}
 
     def get_metadata(self, kind: str) -> str | None:
         meta = self._meta
         if kind not in meta:
             return None
         if "{" in meta or "(" in meta:
-            return _read_attachments(meta).get(kind)
+            return read_attachments(meta).get(kind)
         return meta.partition(f", !{kind} ")[2].partition(",")[0] or None
 
     def set_metadata(self, kind: str, node: MDNode | str | None) -> None:
         """Attach a node: an object, a number (`!5`) or its text (`!{i32 0, i32 2}`). None removes the attachment."""
-        if isinstance(node, MDNode):
-            if self.block is not NOWHERE and node.metadata is not self.function.module.metadata:
-                raise IRError(f"cannot attach {node!r}: it belongs to another module")
-            node = node.text
+        if node is not None:
+            node = checked_attachment(None if self.block is NOWHERE else self.block.function.module.metadata, kind, node)
         if self.get_metadata(kind) != node:
             if not self._meta:
                 self._meta = f", !{kind} {node}"
             else:
-                attachments = _read_attachments(self._meta) | {kind: node}
+                attachments = read_attachments(self._meta) | {kind: node}
                 self._meta = "".join([f", !{key} {value}" for key, value in attachments.items() if value])
             self._touch()
 
@@ -310,7 +308,10 @@ class Instruction(Local):
 
     def _touch(self) -> None:
         if self.block is not NOWHERE:
-            self.block.function.revision += 1
+            function = self.block.function
+            function.revision += 1
+            for journal in function._journals:
+                journal[self] = None
 
     def _detach(self) -> None:
         if self.block is not NOWHERE:
@@ -349,8 +350,7 @@ class Instruction(Local):
         users = new._users
         if users is not None:
             users[self] = users.get(self, 0) + count
-        if self.block is not NOWHERE:
-            self.block.function.revision += 1
+        self._touch()
 
 
 def flag_set(flags: Iterable[str]) -> frozenset[str]:
@@ -364,8 +364,3 @@ def with_flags(flags: Iterable[str]) -> Details:
 
 def _with_implied(flags: frozenset[str]) -> frozenset[str]:
     return flags.union(*(_IMPLIED_FLAGS[flag] for flag in flags if flag in _IMPLIED_FLAGS))
-
-
-def _read_attachments(meta: str) -> dict[str, str]:
-    items = split_list(meta[2:]) if "{" in meta or "(" in meta else meta[2:].split(", ")
-    return {kind[1:]: node for kind, _, node in (item.partition(" ") for item in items)}

@@ -50,7 +50,7 @@ class Alloca(Instruction):
     def is_static(self) -> bool:
         """Whether it is made once for each call: in the entry block, with a constant count."""
         block = self.block
-        return block is block.function._first and self.count is not None and "inalloca" not in self.details.flags
+        return block is block.function._body.first and self.count is not None and "inalloca" not in self.details.flags
 
 
 class GetElementPtr(Instruction):

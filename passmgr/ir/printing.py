@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from passmgr.ir.block import Block
 from passmgr.ir.function import Function
+from passmgr.ir.global_text import format_header, format_preamble, format_variable
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
 from passmgr.ir.instruction import Instruction
 from passmgr.ir.instruction_text import FORMATTERS, format_record
@@ -29,24 +32,35 @@ def format_instruction(instruction: Instruction, names: Names | None = None) -> 
 
 
 def format_function(function: Function, names: Names | None = None) -> str:
-    header = function._header
+    """A declaration or a definition. A body that was never parsed is copied."""
+    body = function._body
     if function.is_declaration:
-        return _words("declare", header.metadata, _signature(function, header.parameter_names)) + "\n"
-    if function._source is not None and not function._loaded:
-        arguments, body = header.parameter_names, function._source.text
+        return format_header(function, body.argument_names) + "\n"
+    if body.source is not None and not body.is_parsed:
+        arguments, text = body.argument_names, body.source.text
     else:
         names = Names(function) if names is None else names
-        arguments, body = tuple([names[argument] for argument in function.arguments]), format_body(function, names)
-    return f"{_words('define', _signature(function, arguments), header.metadata)} {{{body}}}\n"
+        arguments, text = tuple([names[argument] for argument in function.arguments]), format_body(function, names)
+    return f"{format_header(function, arguments)} {{{text}}}\n"
+
+
+def format_block(block: Block) -> str:
+    """A block's label and instructions."""
+    names = Names(block.function)
+    return "\n".join([f"{names[block][1:]}:", *_format_blocks([block], names)[1:], ""])
 
 
 def format_body(function: Function, names: Names) -> str:
     """All that stands between a definition's braces."""
-    as_calls = function.module._debug_intrinsics
+    return "\n".join([*_format_blocks(function.blocks, names), ""])
+
+
+def _format_blocks(blocks: Sequence[Block], names: Names) -> list[str]:
+    as_calls = bool(blocks) and blocks[0].function.module._debug_intrinsics
     formatters = FORMATTERS
     lines: list[str] = []
     add = lines.append
-    for block in function.blocks:
+    for block in blocks:
         add(f"\n{names[block][1:]}:" if lines or block._name is not None else "")
         for instruction in block.instructions:
             for record in instruction._records:
@@ -56,12 +70,12 @@ def format_body(function: Function, names: Names) -> str:
                 add(f"  {text}{instruction._meta}")
             else:
                 add(f"  {names[instruction]} = {text}{instruction._meta}")
-    add("")
-    return "\n".join(lines)
+    return lines
 
 
 def format_module(module: Module) -> str:
-    pieces: list[str] = []
+    """The whole text of a module."""
+    pieces = [f"{line}\n" for line in format_preamble(module)]
     summary: list[str] = []  # It goes last: LLVM cannot read the fields of metadata that follows it.
     spaced = False
     for item in module._contents():
@@ -73,7 +87,7 @@ def format_module(module: Module) -> str:
             pieces.append("\n")
         spaced = is_function
         if isinstance(item, GlobalVariable | GlobalAlias):
-            pieces.append(f"{item.text} = {item._definition}\n")
+            pieces.append(format_variable(item) + "\n")
         else:
             pieces.append(str(item) if is_function else f"{item}\n")
     if (
@@ -87,31 +101,6 @@ def format_module(module: Module) -> str:
     return _renumber_globals(module, _update_block_addresses(module, "".join(pieces + summary)))
 
 
-def _words(*words: str) -> str:
-    return " ".join(filter(None, words))
-
-
-def _signature(function: Function, names: tuple[str, ...]) -> str:
-    header, type = function._header, function.function_type
-    parameters = [
-        _words(parameter.text, attributes.text, name)
-        for parameter, attributes, name in zip(
-            type.parameters, header.parameter_attributes, names or ("",) * len(type.parameters), strict=True
-        )
-    ]
-    return _words(
-        function._linkage,
-        header.keywords,
-        header.convention,
-        header.return_attributes.text,
-        type.result.text,
-        f"{function.text}({', '.join(parameters + ['...'] * type.variadic)})",
-        header.placement,
-        header.attributes.text,
-        header.trailer,
-    )
-
-
 def _update_block_addresses(module: Module, text: str) -> str:
     """Give each `blockaddress` the label that its block has now. As in LLVM, a removed block leaves a dummy address."""
     if "blockaddress" not in text:
@@ -120,10 +109,10 @@ def _update_block_addresses(module: Module, text: str) -> str:
 
     def update(found: re.Match[str]) -> str:
         function = module._symbols.get(mentioned_globals(found[1])[0]) if found[1] else None
-        if not isinstance(function, Function) or not function._loaded:
+        if not isinstance(function, Function) or not function._body.is_parsed:
             return found[0]
         name = read_name(found[2])
-        block = function._addressed.get("%" + (found[2] if name is None else spell_name(name)))
+        block = function._body.addressed.get("%" + (found[2] if name is None else spell_name(name)))
         if block is None or block.is_erased:
             return f"inttoptr (i32 1 to {function.type})"
         if function not in names:

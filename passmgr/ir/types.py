@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from passmgr.errors import IRError
+from passmgr.ir.spelling import read_name
 
 MAX_INT_BITS = 2**23
 
@@ -145,6 +146,23 @@ class StructType(Type):
         made.text, made.fields, made.packed, made.opaque = text, (), False, True
         return made
 
+    def _define(self, fields: Iterable[Type], packed: bool) -> None:
+        fields = tuple(fields)
+        pending, seen = list(fields), set()
+        while pending:
+            inner = pending.pop()
+            if inner is self or not isinstance(inner, Type) or not is_storable(inner):
+                raise IRError(f"{self} cannot hold {inner}")
+            if inner not in seen:
+                seen.add(inner)
+                pending += [inner.element] if isinstance(inner, ArrayType) else getattr(inner, "fields", ())
+        self.fields, self.packed, self.opaque = fields, packed, False
+
+    @property
+    def name(self) -> str | None:
+        """The name without its `%`; None for a literal struct, and for one that has only a number."""
+        return read_name(self.text[1:]) if self.text[0] == "%" else None
+
 
 class FunctionType(Type):
     """The signature of a function."""
@@ -181,6 +199,11 @@ def element_at(aggregate: Type, index: int) -> Type:
     if isinstance(aggregate, ArrayType | VectorType):
         return aggregate.element
     raise IRError(f"type {aggregate} has no element {index}")
+
+
+def is_storable(type: Type) -> bool:
+    """Whether memory, and so an array, a struct or a variable, can hold a value of this type."""
+    return type.__class__ is not Type and type.__class__ is not FunctionType
 
 
 def shaped_like(model: Type, element: Type) -> Type:

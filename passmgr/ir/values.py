@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from passmgr.errors import IRError
@@ -40,7 +40,7 @@ class Local(Value):
 
     @name.setter
     def name(self, name: str | None) -> None:
-        self._name = name or None
+        self._name = checked_name(name)
         self._touch()
 
     @property
@@ -98,10 +98,24 @@ class Argument(Local):
 
     @property
     def attributes(self) -> Attributes:
+        """The attributes of the parameter. They are part of the function's header."""
         return self.function.parameter_attributes[self.index]
+
+    @attributes.setter
+    def attributes(self, attributes: Iterable[str]) -> None:
+        listed: list[Iterable[str]] = list(self.function.parameter_attributes)
+        listed[self.index] = attributes
+        self.function.parameter_attributes = listed
 
     def _touch(self) -> None:
         self.function.revision += 1
 
     def __repr__(self) -> str:
         return f"<argument {self.type} %{self._name or self.index}>"
+
+
+def checked_name(name: str | None) -> str | None:
+    """The name of a local value as it is stored, with None for none."""
+    if name is not None and (not isinstance(name, str) or "\0" in name):
+        raise IRError(f"a name is None or a str with no NUL in it, not {name!r}")
+    return name or None

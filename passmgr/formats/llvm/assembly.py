@@ -13,7 +13,7 @@ from passmgr.ir.block import Block
 from passmgr.ir.constants import ConstantInt
 from passmgr.ir.debug import DebugRecord
 from passmgr.ir.function import Function
-from passmgr.ir.instruction import _read_attachments
+from passmgr.ir.metadata.attachments import read_attachments
 from passmgr.ir.phi import Phi
 from passmgr.ir.spelling import read_name
 from passmgr.ir.terminators import Ret, Switch
@@ -45,7 +45,7 @@ class Assembler:
         self.blocks: list[Block] = []
         self.records: list[DebugRecord] = []
         self.number = 0
-        for argument, key in zip(function._arguments, function._header.parameter_names, strict=True):
+        for argument, key in zip(function.arguments, function._body.argument_names, strict=True):
             self.scope[key] = argument
             if argument._name is None:
                 self.number = int(key[1:]) + 1
@@ -268,7 +268,7 @@ class Assembler:
         texts = [text if isinstance(text, str) else holes[at + text] for text in form.texts]
         if form.is_call:
             meta = template.meta if isinstance(template.meta, str) else holes[at + template.meta]
-            texts[2] = _read_attachments(meta).get("dbg", "") if meta[:1] == "," else meta
+            texts[2] = read_attachments(meta).get("dbg", "") if meta[:1] == "," else meta
         if any(text and text[0] != "!" for text in texts):
             raise Fault("expected metadata", template.start)
         record = DebugRecord(form.kind, values, texts[0], texts[1], texts[2], form.is_list)
@@ -291,8 +291,8 @@ class Assembler:
                 record.values = tuple(map(_defined, record.values))
                 record.address = record.address and _defined(record.address)
             record._watch()
-        function = self.function
-        function._first, function._last, function._listed = self.blocks[0], self.blocks[-1], tuple(self.blocks)
+        body = self.function._body
+        body.first, body.last, body.listed = self.blocks[0], self.blocks[-1], tuple(self.blocks)
 
 
 def _defined(value: Value) -> Value:

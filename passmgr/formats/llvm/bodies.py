@@ -20,6 +20,7 @@ from passmgr.formats.llvm.versions import version_note
 from passmgr.ir.block import Block
 from passmgr.ir.constants import Constant
 from passmgr.ir.function import Function
+from passmgr.ir.internals import body_of, format_data
 from passmgr.ir.module import Module
 
 
@@ -61,12 +62,12 @@ class Body:
             block = assembler.scope.get(label)
             if isinstance(block, Block):
                 block.address_taken = True
-                function._addressed[label] = block
+                body_of(function).addressed[label] = block
 
     def _load_by_tokens(self, function: Function) -> Assembler:
         """Read any layout, and place any mistake."""
-        for argument in function._arguments:
-            argument._users = {}
+        for argument in function.arguments:
+            argument._users.clear()
         text, context = self.text, self.shapes.context
         words = tokenize(text)
         statements = Statements(context, words, self.shapes.integers)
@@ -83,10 +84,10 @@ class Body:
 
 
 def shapes_of(module: Module) -> Shapes:
-    if "llvm" not in module._format_data:
-        module._format_data["llvm"] = shapes = Shapes(Context(module))
+    if "llvm" not in format_data(module):
+        format_data(module)["llvm"] = shapes = Shapes(Context(module))
         module.metadata._read_constant = partial(_read_constant, shapes.context)
-    return cast(Shapes, module._format_data["llvm"])
+    return cast(Shapes, format_data(module)["llvm"])
 
 
 def _read_constant(context: Context, text: str) -> Constant:

@@ -16,12 +16,14 @@ from passmgr.formats.llvm.constants import Constants
 from passmgr.formats.llvm.first_error import first_in_module
 from passmgr.formats.llvm.outline import NAME, Entity, Outliner
 from passmgr.formats.llvm.symbols import Symbols
-from passmgr.formats.llvm.syntax import BLANK, Fault, Node
+from passmgr.formats.llvm.syntax import BLANK, Fault, Node, tokenize
 from passmgr.formats.llvm.terms import canonical
 from passmgr.ir.function import Function
+from passmgr.ir.header import Comdat
+from passmgr.ir.internals import body_of, set_header
 from passmgr.ir.layout import DataLayout
 from passmgr.ir.module import Module
-from passmgr.ir.spelling import unquote_bytes
+from passmgr.ir.spelling import read_name, unquote_bytes
 from passmgr.ir.types import VOID, ArrayType, StructType, Type
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -63,6 +65,17 @@ def body_source(function: Function, text: str) -> Body:
     return Body(shapes_of(function.module), Source(f"<body of {function.text}>", text), 0, len(text))
 
 
+def install_header(function: Function, text: str) -> None:
+    """Give a function the header that `format_header` printed. What that mentions must be in the module."""
+    shapes, source = shapes_of(function.module), Source(f"<header of {function.text}>", text)
+    words = tokenize(text + " {}" * text.startswith("define"))
+    try:
+        node = shapes.context.parser.parse(words, "module").children[0]
+        set_header(function, Symbols(shapes, source).function_header(Constants(shapes.context, words), node, function))
+    except Fault as fault:
+        raise source.error(fault.message, 0) from None
+
+
 def _explained(error: ParseError, data: bytes) -> ParseError:
     """Say so if the input is no IR at all."""
     if b"\0" in data[:1024]:
@@ -82,6 +95,7 @@ class _Reader:
         self.context = self.shapes.context
         self.outline = Outliner(source, self.context.parser)
         self.symbols = Symbols(self.shapes, source)
+        self.assembly: list[str] = []
 
     def run(self) -> Module:
         self.outline.run()
@@ -90,7 +104,7 @@ class _Reader:
         for entity in entities:
             by_rule.setdefault(entity.node.rule, []).append(entity)
         types = by_rule.get("type_definition", [])
-        self._visit(by_rule.get("target", ()), self._target)
+        self._visit([each for each in entities if each.node.rule in ("target", "source_filename")], self._target)
         self._visit(types, self._name_type)
         self._visit([each for each in types if not _defines_struct(each.node)], self._alias_type)
         self._visit([each for each in types if _defines_struct(each.node)], self._fill_struct)
@@ -99,6 +113,7 @@ class _Reader:
         self._visit(by_rule.get("comdat", ()), self._comdat)
         self._number_metadata(by_rule.get("numbered_metadata", []))
         self._visit(entities, self._item)
+        self.module._assembly = tuple(self.assembly)
         self._visit(entities, self._check)
         self._check_metadata_lines()
         self._prepare_bodies()
@@ -115,14 +130,15 @@ class _Reader:
 
     def _target(self, terms: Constants, entity: Entity) -> None:
         token = entity.node.end - 1
-        value = unquote_bytes(terms.words[token]).decode("utf-8", "surrogateescape")
-        is_triple = terms.words[entity.node.start + 1] == "triple"
-        text, triple = (self.module.layout.text, value) if is_triple else (value, self.module.triple)
+        value = read_name(terms.words[token]) or ""
+        what, stated = terms.words[token - 2], self.module._stated
+        stated[what] = value
         try:
-            self.module._layout, self.module._triple = DataLayout.for_module(text, triple), triple
+            self.module._layout = DataLayout.for_module(stated.get("datalayout", ""), stated.get("triple", ""))
         except IRError as error:
             raise Fault(str(error), token) from None
-        self.context.set_layout(text)
+        if what == "datalayout":
+            self.context.set_layout(value)
 
     def _name_type(self, terms: Constants, entity: Entity) -> None:
         if _defines_struct(entity.node):
@@ -175,9 +191,10 @@ class _Reader:
 
     def _comdat(self, terms: Constants, entity: Entity) -> None:
         name = canonical(terms.words[entity.node.start])
-        if name in self.context.comdats:
+        plain, selection = read_name(name[1:]) or "", terms.words[entity.node.end - 1]
+        if plain in self.module._comdats:
             raise Fault(f"comdat '{name}' is already defined", entity.node.start)
-        self.context.comdats.add(name)
+        self.module._comdats[plain] = Comdat(plain, selection, self.module._changed)
 
     def _number_metadata(self, entities: list[Entity]) -> None:
         nodes = self.module.metadata._nodes
@@ -209,7 +226,12 @@ class _Reader:
             name = unquote_bytes(f'"{terms.words[entity.node.start][1:]}"').decode("utf-8", "surrogateescape")
             named = self.module.metadata._named
             named[name] = (*named.get(name, ()), *map(terms.text, entity.node.children[1:]))
-        elif rule not in ("numbered_metadata", "use_list_order"):
+        elif rule == "type_definition":
+            name = canonical(terms.words[entity.node.start])
+            self.module._types[name] = self.context.types[name]
+        elif rule == "module_asm":
+            self.assembly.append(read_name(terms.words[entity.node.end - 1]) or "")
+        elif rule in ("attribute_group", "summary"):
             self.module._items.append(self.symbols.entity_text(terms, entity))
 
     def _check(self, terms: Constants, entity: Entity) -> None:
@@ -236,10 +258,9 @@ class _Reader:
             self._find_block_addresses()
         if marks := [mark for mark in _REWRITTEN_MARKS if mark in text]:
             for function in module.definitions:
-                body = function._source.text if function._source else ""
+                body = body_of(function).text or ""
                 if any(mark in body for mark in marks) and any(re.findall(_REWRITTEN, body)):
-                    function._load()
-                    function._source = None
+                    body_of(function).drop_text()
 
     def _find_block_addresses(self) -> None:
         """Tell each body which of its blocks have their address taken, wherever in the module that happens."""
@@ -249,11 +270,12 @@ class _Reader:
             if isinstance(function, Function):
                 wanted.setdefault(function, {}).setdefault(canonical(found[2]), found.start(2))
         for function, labels in wanted.items():
-            if isinstance(function._source, Body):
-                function._source.addressed = tuple(labels)
-                function._load()
+            body = body_of(function)
+            if isinstance(body.source, Body):
+                body.source.addressed = tuple(labels)
+                body.load()
                 for label, offset in labels.items():
-                    if label not in function._addressed:
+                    if label not in body.addressed:
                         raise self.source.error(f"{function.text} has no block '{label}'", offset)
 
 

@@ -23,6 +23,7 @@ from passmgr.formats.llvm.syntax import Fault, token_offsets, tokenize
 from passmgr.formats.llvm.templates import ABSENT, Template, Text
 from passmgr.formats.llvm.terms import Context
 from passmgr.ir.constants import Constant
+from passmgr.ir.internals import rename_count
 
 _HOLE = re.compile(
     r"""(
@@ -62,14 +63,14 @@ class Shapes:
         self.context = context
         self.integers: dict[Any, dict[str, Constant]] = {}
         self._known: dict[str, Template | _Family] = {}
-        self._edits = context.module._edits
+        self._renames = rename_count(context.module)
 
     def match(self, body: str) -> tuple[list[Template], list[str]]:
         """The template of each line of a body, and the holes of them all."""
         module = self.context.module
-        if self._edits != module._edits:  # Templates hold globals, and a name may mean another one now.
+        if self._renames != rename_count(module):  # Templates hold globals, and a name may mean another one now.
             self._known.clear()
-            self._edits = module._edits
+            self._renames = rename_count(module)
         if "\0" in body or "/*" in body:
             raise Fault("not made of plain lines", 0)
         body = _PLAIN_COMMENT.sub("", body + "\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from passmgr.formats.llvm.bodies import Body, Source
 from passmgr.formats.llvm.constants import Constants
@@ -11,8 +11,12 @@ from passmgr.formats.llvm.outline import Entity, header_names
 from passmgr.formats.llvm.shapes import Shapes
 from passmgr.formats.llvm.syntax import Fault, Node
 from passmgr.formats.llvm.terms import canonical, is_numbered, take_number
+from passmgr.ir import internals
+from passmgr.ir.attributes import Attributes
 from passmgr.ir.function import Function
-from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable, Header
+from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
+from passmgr.ir.header import Comdat, Header, with_keywords
+from passmgr.ir.spelling import read_name
 from passmgr.ir.types import PTR, FunctionType, PointerType
 
 _UNTIDY = re.compile(r"[;*\n\t\r]|  ")
@@ -21,7 +25,6 @@ _UNTIDY = re.compile(r"[;*\n\t\r]|  ")
 class _Signature(NamedTuple):
     type: FunctionType
     header: Header
-    linkage: str
     address_space: int
     tokens: list[int | None]  # Of the names.
     own_comdat: int | None  # The token of a bare `comdat`, which means the one named like the function.
@@ -37,33 +40,50 @@ class Symbols:
         self.module = shapes.context.module
         self._number = 0
         self._signatures: dict[object, _Signature] = {}
-        self._variables: dict[tuple[object, Node], GlobalVariable] = {}
+        self._made: dict[tuple[int, Node], Global] = {}  # By the place of its entity.
+        self._constants: dict[object, dict[str, Any]] = {}  # Of the header in each piece that functions borrow.
+        self._headers: dict[tuple[str, ...], Header] = {}  # Of variables, by their words.
 
     def add(self, terms: Constants, entity: Entity) -> None:
         node = entity.node
         made: Global
         if node.rule == "variable":
-            made = self._variables[entity.piece, node] = self._variable(terms, entity)
+            made = self._variable(terms, entity)
         else:
             made = self._alias(terms, entity) if node.rule == "alias" else self._function(terms, entity)
-        self.module._items.append(made)
-        self.module._symbols[made._text] = made
+        self._made[entity.start, node] = made
+        self.module._enter(made)
 
     def finish(self, terms: Constants, entity: Entity) -> None:
+        """Read the constants of a header, now that all that they may name is there."""
         node = entity.node
-        if node.rule == "variable":
-            variable = self._variables[entity.piece, node]
+        made = self._made.get((entity.start, node))
+        if made is None:
+            return
+        fields: dict[str, Any] = {}
+        if isinstance(made, GlobalVariable):
             if node.children[1].rule != "external":
                 read = terms.table if node.children[4].rule == "TABLE" else terms.constant
-                variable._initializer = read(variable.value_type, node.children[4])
+                fields["value"] = read(made.value_type, node.children[4])
             terms.check_metadata(node.children[-1])
-        elif node.rule == "alias":
+        elif isinstance(made, GlobalAlias):
             target = node.children[-2]
-            terms.typed_constant(target) if target.rule == "typed" else terms.expression(PTR, target)
+            fields["value"] = terms.typed_constant(target) if target.rule == "typed" else terms.expression(PTR, target)
             terms.check_metadata(node.children[-1])
-        elif node.rule in ("definition", "declaration") and entity.names is None:
-            for part in node.children[:2]:
-                terms.check_metadata(part.children[-1] if part.rule == "header" else part)
+        elif entity.names is None:
+            fields = self._constants[entity.piece] = self._function_constants(terms, node)
+        else:
+            fields = self._constants[entity.piece]
+        if fields:
+            internals.complete_header(made, internals.header_of(made)._replace(**fields))
+
+    def function_header(self, terms: Constants, node: Node, function: Function) -> Header:
+        """The header that a declaration or a definition would give to a function that exists."""
+        signature = self._signature(terms, node)
+        if signature.type is not function.function_type:
+            raise Fault(f"{function.text} has type {function.function_type}", node.start)
+        header = self._in_own_comdat(signature.header, function.text, signature.own_comdat)
+        return header._replace(**self._function_constants(terms, node))
 
     def entity_text(self, terms: Constants, entity: Entity) -> str:
         """An entity as it was written if that is one tidy line, and otherwise put on one."""
@@ -84,26 +104,26 @@ class Symbols:
         return name
 
     def _variable(self, terms: Constants, entity: Entity) -> GlobalVariable:
-        name, linkage, keywords, type, *_, options = entity.node.children
+        name, _, keywords, type, *_ = entity.node.children
         text = self._new_name(terms.words[name.start], name.start)
         spaces = [terms.address_space(part) for part in keywords.children if part.rule == "address_space"]
-        aligns = [terms.align(part) for part in options.children if part.rule == "align"]
-        self._check_comdat(text, self._own_comdat(terms, options))
-        return GlobalVariable(
-            self.module,
-            text,
-            self.definition_text(terms, entity),
-            terms.element_type(type),
-            linkage=terms.text(linkage),
-            keywords=terms.text(keywords),
-            is_constant=terms.words[type.start - 1] == "constant",
-            align=aligns[-1] if aligns else None,
-            address_space=spaces[-1] if spaces else 0,
-        )
+        header = self._variable_header(terms, text, entity.node, type.start)
+        definition, space = self.definition_text(terms, entity), spaces[-1] if spaces else 0
+        return internals.new_variable(self.module, text, header, terms.element_type(type), space, definition)
+
+    def _variable_header(self, terms: Constants, name: str, node: Node, type_token: int) -> Header:
+        _, linkage, keywords, *_, options = node.children
+        key = (*terms.words[node.start + 2 : type_token], *terms.words[options.start : options.end])
+        header = self._headers.get(key)
+        if header is None:
+            header = Header(terms.text(linkage) or "external", is_constant=terms.words[type_token - 1] == "constant")
+            header = with_keywords(header, terms.words[keywords.start : keywords.end])
+            header = self._headers[key] = header._replace(**self._options(terms, options))
+        return self._in_own_comdat(header, name, _own_comdat(options))
 
     def _alias(self, terms: Constants, entity: Entity) -> GlobalAlias:
-        name, linkage, _, type, target, _ = entity.node.children
-        terms.type(type)
+        name, _, _, type, target, _ = entity.node.children
+        value_type = terms.type(type)
         stated = target
         if target.rule == "gep_expression":
             stated = target.children[2]
@@ -114,7 +134,9 @@ class Symbols:
             raise Fault("an alias or an ifunc must name a pointer", target.start)
         text = self._new_name(terms.words[name.start], name.start)
         definition = self.definition_text(terms, entity)
-        return GlobalAlias(self.module, text, definition, terms.text(linkage), pointer.address_space)
+        header = self._variable_header(terms, text, entity.node, type.start)
+        is_ifunc = terms.words[type.start - 1] == "ifunc"
+        return internals.new_alias(self.module, text, header, value_type, pointer.address_space, definition, is_ifunc)
 
     def _function(self, terms: Constants, entity: Entity) -> Function:
         if entity.names is None:
@@ -123,18 +145,17 @@ class Symbols:
         else:
             signature, names = self._signatures[entity.piece], entity.names
         text = self._new_name(names[0], signature.tokens[0] or 0)
-        self._check_comdat(text, signature.own_comdat)
-        header, body = signature.header, None
-        metadata = header.metadata
+        header, body = self._in_own_comdat(signature.header, text, signature.own_comdat), None
         if entity.node.rule == "definition":
             body = Body(self.shapes, self.source, *entity.body)
             if entity.subprogram:
                 if entity.subprogram not in self.module.metadata._nodes:
                     raise Fault(f"use of undefined metadata '{entity.subprogram}'", entity.node.end - 1)
-                metadata = f"{metadata} !dbg {entity.subprogram}".lstrip()
+                header = header._replace(attachments=(*header.attachments, ("dbg", entity.subprogram)))
         parameters = _parameter_names(names[1:], signature.tokens) if body or any(names[1:]) else ()
-        header = Header(*header[:4], parameters, *header[5:8], metadata)
-        return Function(self.module, text, signature.type, header, signature.linkage, signature.address_space, body)
+        made = Function(self.module, text, signature.type, header, "", signature.address_space, body)
+        internals.body_of(made).argument_names = parameters
+        return made
 
     def _signature(self, terms: Constants, node: Node) -> _Signature:
         header, metadata = node.children[:2] if node.rule == "definition" else node.children[::-1]
@@ -142,36 +163,65 @@ class Symbols:
         parameters = [parameter.children for parameter in listed.children if parameter.rule == "parameter"]
         types = [terms.value_type(parts[0]) for parts in parameters]
         spaces = [terms.address_space(part) for part in placement.children if part.rule == "address_space"]
-        return _Signature(
-            FunctionType(terms.result_type(result), types, len(parameters) < len(listed.children)),
-            Header(
-                keywords=terms.text(keywords),
-                convention=terms.convention(convention),
-                return_attributes=terms.attributes(returned),
-                parameter_attributes=tuple([terms.attributes(parts[1]) for parts in parameters]),
-                placement=terms.text(placement),
-                attributes=terms.attributes(attributes),
-                trailer=terms.text(trailer),
-                metadata=terms.text(metadata),
-            ),
-            terms.text(linkage),
-            spaces[0] if spaces else self.context.address_spaces["P"],
-            header_names(header),
-            self._own_comdat(terms, trailer),
+        type = FunctionType(terms.result_type(result), types, len(parameters) < len(listed.children))
+        pairs = zip(metadata.children[::2], metadata.children[1::2], strict=True)
+        made = Header(
+            terms.text(linkage) or "external",
+            convention=terms.convention(convention),
+            return_attributes=terms.attributes(returned),
+            parameter_attributes=tuple([terms.attributes(parts[1]) for parts in parameters]),
+            attributes=terms.attributes(attributes),
+            attachments=tuple([(terms.words[kind.start][1:], terms.text(attached)) for kind, attached in pairs]),
+            **self._options(terms, trailer),
         )
+        words = terms.words[keywords.start : keywords.end] + terms.words[placement.start : placement.end]
+        space = spaces[0] if spaces else self.context.address_spaces["P"]
+        return _Signature(type, with_keywords(made, words), space, header_names(header), _own_comdat(trailer))
 
-    def _own_comdat(self, terms: Constants, options: Node) -> int | None:
-        """Check a comdat that is named, and return the token of one that is not."""
+    def _function_constants(self, terms: Constants, node: Node) -> dict[str, Any]:
+        header, metadata = node.children[:2] if node.rule == "definition" else node.children[::-1]
+        typed = [part for part in header.children[-1].children if part.rule == "typed"]
+        constants = {terms.words[part.start - 1]: terms.typed_constant(part) for part in typed}
+        terms.check_metadata(metadata)
+        return constants
+
+    def _options(self, terms: Constants, options: Node) -> dict[str, Any]:
+        """The fields of a header that follow a variable's initialiser or a function's attributes."""
+        fields: dict[str, Any] = {}
+        attributes = []
         for part in options.children:
-            if part.rule == "in_comdat":
-                if not part.children:
-                    return part.start
-                self._check_comdat(canonical(terms.words[part.start + 2]), part.start + 2)
-        return None
+            word, before = terms.words[part.start], terms.words[part.start - 1]
+            if part.rule == "STRING":
+                fields[before] = read_name(word)
+            elif part.rule == "in_comdat":
+                if part.children:
+                    fields["comdat"] = self._comdat(canonical(terms.words[part.start + 2]), part.start + 2)
+            elif part.rule == "align":
+                fields["align"] = terms.align(part)
+            elif part.rule == "attachment":
+                attached = word[word.rindex("!") + 1 :], terms.text(part.children[-1])
+                fields["attachments"] = (*fields.get("attachments", ()), attached)
+            elif before == ",":
+                fields["sanitizer_words"] = (*fields.get("sanitizer_words", ()), word)
+            elif part.rule != "typed":
+                attributes.append(part)
+        if attributes:
+            fields["attributes"] = Attributes(terms.attribute_list(attributes), self.context.groups)
+        return fields
 
-    def _check_comdat(self, name: str, token: int | None) -> None:
-        if token is not None and "$" + name[1:] not in self.context.comdats:
+    def _in_own_comdat(self, header: Header, name: str, token: int | None) -> Header:
+        return header if token is None else header._replace(comdat=self._comdat(name, token))
+
+    def _comdat(self, name: str, token: int) -> Comdat:
+        found = self.module._comdats.get(read_name(name[1:]) or "")
+        if found is None:
             raise Fault(f"use of undefined comdat '${name[1:]}'", token)
+        return found
+
+
+def _own_comdat(options: Node) -> int | None:
+    """The token of a bare `comdat`, which means the one named like its global."""
+    return next((part.start for part in options.children if part.rule == "in_comdat" and not part.children), None)
 
 
 def _parameter_names(written: tuple[str, ...], tokens: list[int | None]) -> tuple[str, ...]:

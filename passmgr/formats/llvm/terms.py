@@ -40,7 +40,6 @@ class Context:
         self.parser = Parser()
         self.types: dict[str, Type] = dict(_SIMPLE_TYPES)  # Every type that one token spells.
         self.groups: dict[str, tuple[str, ...]] = {}
-        self.comdats: set[str] = set()
         self.address_spaces = {"A": 0, "G": 0, "P": 0}  # Of allocas, globals and functions.
         self.attributes: dict[tuple[str, ...], Attributes] = {}
         self.undeclared: dict[tuple[str, Type], Function] = {}  # Intrinsics, which need no declaration.
@@ -173,7 +172,7 @@ class Terms:
         word = self.words[node.start]
         found: Type | None
         if node.rule == "named_type":
-            found = self.context.types.get(canonical(word))
+            found = self.context.types.get(canonical(word)) or self.context.module._types.get(canonical(word))
             if found is None:
                 raise Fault(f"use of undefined type '{word}'", node.start)
         elif word[0] == "i":

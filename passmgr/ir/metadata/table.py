@@ -251,16 +251,16 @@ class Metadata:
         self._define(node.text, text)
         self._on_edit()
 
-    def _respell_global(self, old: str, new: str) -> None:
-        """Follow a global that was renamed, replaced by another constant, or removed (`new` is then "null")."""
+    def _respell_globals(self, spellings: Mapping[str, str]) -> None:
+        """Follow globals that were renamed, replaced by other constants, or removed (and so are "null")."""
         if self._mentions is None:
             self._mentions = {}
             for node, text in self._nodes.items():
                 for name in mentioned_globals(text) if "@" in text else ():
                     self._mentions.setdefault(name, {})[node] = None
-        for node in self._mentions.pop(old, ()):
+        for node in dict.fromkeys([node for old in spellings for node in self._mentions.pop(old, ())]):
             if node in self._nodes:
-                self._define(node, respell_globals(self._nodes[node], {old: new}))
+                self._define(node, respell_globals(self._nodes[node], spellings))
         self._constants = {}
 
     def _constant(self, text: str) -> Constant:

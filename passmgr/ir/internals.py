@@ -1,0 +1,191 @@
+"""What the rest of passmgr may do to the IR, but a plugin may not. None of this is public.
+
+Readers fill a module through it, and the manager saves, moves and rolls back bodies through it. So no other package
+touches a private field of the IR.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from passmgr.ir.body import Body, BodySource
+from passmgr.ir.function import Function
+from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
+from passmgr.ir.header import Header
+from passmgr.ir.instruction import Instruction
+from passmgr.ir.module import Module
+from passmgr.ir.types import Type
+from passmgr.ir.uses import UseIndex
+
+# Bodies
+
+
+def body_of(function: Function) -> Body:
+    """The state of a function's body. Ask again after a rollback or `install_body`, which swap it."""
+    return function._body
+
+
+def install_body(function: Function, source: BodySource, argument_names: tuple[str, ...]) -> None:
+    """Give a function a body that is parsed if anything looks at it. The caller counts the revision, if it is one."""
+    function._swap_body(Body(function, source, argument_names))
+
+
+@contextmanager
+def watching(function: Function) -> Iterator[dict[Instruction, None]]:
+    """Collect, in order, each instruction that is inserted, moved or changed. The caller may empty the collection."""
+    journal: dict[Instruction, None] = {}
+    function._journals += (journal,)
+    try:
+        yield journal
+    finally:
+        function._journals = tuple([each for each in function._journals if each is not journal])
+
+
+class FunctionCheckpoint:
+    """A function's header and body as they are now. It costs nothing while the body is as it was read."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.saved = function.copy()
+
+    @property
+    def header_changed(self) -> bool:
+        """Whether the function's header is another by now."""
+        return self.function._header != self.saved._header
+
+    def rollback(self) -> None:
+        """Go back. This may be done any number of times."""
+        self.function.restore(self.saved)
+
+
+# Modules
+
+
+def edit_count(module: Module) -> int:
+    """How many of the module's revisions were not mere additions, and so can matter to any function."""
+    return module._edits
+
+
+def rename_count(module: Module) -> int:
+    """It grows whenever a name may have come to mean another global, or none."""
+    return module._renames
+
+
+def set_confined(module: Module, is_confined: bool) -> bool:
+    """Say whether a pass is running that may not ask for `Global.users`. Return what was said before."""
+    before, module._is_confined = module._is_confined, is_confined
+    return before
+
+
+class ModuleCheckpoint:
+    """Tells what has happened outside the bodies since it was made, and takes additions out again. It is free."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._globals = len(module._added)
+        self._nodes = len(module.metadata._added)
+        self._edits = len(module._edited)
+
+    @property
+    def added(self) -> list[Global]:
+        """The globals that were added, and are still there."""
+        return [item for item in self.module._added[self._globals :] if not item.is_erased]
+
+    @property
+    def added_nodes(self) -> list[tuple[str, str]]:
+        """The number and the text of each metadata node that was added."""
+        metadata = self.module.metadata
+        return [(node, metadata[node]) for node in metadata._added[self._nodes :]]
+
+    @property
+    def edited(self) -> list[Global | None]:
+        """The older globals that were changed, renamed or removed. None stands for any other edit, as of metadata."""
+        added = set(self.module._added[self._globals :])
+        return [item for item in dict.fromkeys(self.module._edited[self._edits :]) if item not in added]
+
+    def remove_additions(self) -> None:
+        """Take out the globals and nodes that were added. Nothing that stays may name them."""
+        module, metadata = self.module, self.module.metadata
+        for item in self.added:
+            module._drop(item)
+        added = set(module._added[self._globals :])
+        module._edited[self._edits :] = [item for item in module._edited[self._edits :] if item not in added]
+        del module._added[self._globals :]
+        # Their numbers are not used again, so nothing that was remembered about a node can be taken for another's.
+        while len(metadata._added) > self._nodes:
+            metadata._uniqued.pop(metadata._nodes.pop(metadata._added.pop()), None)
+
+
+def take_over(module: Module, other: Module) -> None:
+    """Give a module the contents of another, which is of no use afterwards."""
+    kept = {name: vars(module)[name] for name in ("path", "revision", "_edits", "_renames", "_added", "_edited")}
+    vars(module).update(vars(other), _format_data=module._format_data | other._format_data, **kept)
+    for item in module._symbols.values():
+        item._module = module
+    for comdat in module._comdats.values():
+        comdat._on_edit = module._changed
+    module.metadata._on_edit, module._interposition, module._uses = module._changed, None, UseIndex(module)
+    module._renames += 1
+    module._changed()
+
+
+def format_data(module: Module) -> dict[str, object]:
+    """What each format keeps in order to read more of a module, or to write it back."""
+    return module._format_data
+
+
+def retain(module: Module, keeps: Callable[[str], bool]) -> None:
+    """Drop the globals, types, attribute groups and numbered nodes whose spellings are not kept, whatever names them.
+
+    The source's name, the assembly and the summaries go too.
+    """
+    for item in module.globals:
+        if not keeps(item.text):
+            module._drop(item)
+    module._items = [
+        item
+        for item in module._contents()
+        if not isinstance(item, str) or (item.startswith("attributes") and keeps(item.split()[1].partition("=")[0]))
+    ]
+    module._types = {name: type for name, type in module._types.items() if keeps(name)}
+    module.metadata._nodes = {node: text for node, text in module.metadata._nodes.items() if keeps(node)}
+    module._stated.pop("source_filename", None)
+    module._assembly = ()
+    module._changed()
+
+
+# For readers
+
+
+def new_variable(module: Module, text: str, header: Header, type: Type, space: int, definition: str) -> GlobalVariable:
+    """A variable that is not in the module yet. `definition` is printed until something changes."""
+    made = object.__new__(GlobalVariable)
+    made._start(module, text, header, space)
+    made._value_type, made._definition = type, definition
+    return made
+
+
+def new_alias(
+    module: Module, text: str, header: Header, type: Type, space: int, definition: str, is_ifunc: bool
+) -> GlobalAlias:
+    """An alias that is not in the module yet."""
+    made = GlobalAlias(module, text, definition, "", space)
+    made._header, made._value_type, made._is_ifunc = header, type, is_ifunc
+    return made
+
+
+def header_of(item: Global) -> Header:
+    """All that is said of a global besides its name and its body."""
+    return item._header
+
+
+def set_header(item: Global, header: Header) -> None:
+    """Change a header, with no check. It counts as an edit if it is one."""
+    if header != item._header:
+        item._set_header(header)
+
+
+def complete_header(item: Global, header: Header) -> None:
+    """Give a global that is being read the constants of its header, which may name globals that come later."""
+    item._header = header
