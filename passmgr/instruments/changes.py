@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from passmgr.instruments.diffs import compare
 from passmgr.ir import Function, GlobalAlias, GlobalVariable, Module
+from passmgr.ir.global_text import format_variable
+from passmgr.ir.internals import contents
 from passmgr.ir.names import Names
 from passmgr.ir.printing import format_function
 from passmgr.manager.events import PassRun
@@ -106,9 +108,9 @@ def _revisions(function: Function) -> tuple[int, int]:
 
 def globals_of(module: Module) -> Listing:
     lines = []
-    for item in module._contents():
+    for item in contents(module):
         if isinstance(item, GlobalVariable | GlobalAlias):
-            lines += _lines(f"{item.text} = {item._definition}")
+            lines += _lines(format_variable(item))
         elif not isinstance(item, Function) or item.is_declaration:
             lines += _lines(str(item))
     return Listing(lines + list(filter(None, _lines(str(module.metadata)))), Names())

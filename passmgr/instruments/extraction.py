@@ -9,6 +9,8 @@ import re
 
 from passmgr.formats.llvm.terms import canonical
 from passmgr.ir import Function, Global, GlobalAlias, GlobalVariable
+from passmgr.ir.global_text import format_variable
+from passmgr.ir.internals import contents, retain
 from passmgr.manager.files import parse
 
 _NAME = r'(?:[-a-zA-Z$._0-9]+|"[^"]*")'
@@ -16,7 +18,6 @@ _MENTION = re.compile(rf'([@%$]{_NAME}|[!#]\d+)|[\w.][-\w$.]*|"[^"]*"|;[^\n]*')
 _DEFINED = re.compile(rf"\s*(?:attributes\s+)?([%$#!]{_NAME})\s*=")
 _BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{_NAME})")
 _LISTS_OF_A_UNIT = re.compile(r'("[^"]*")|,\s*(?:enums|retainedTypes|globals|imports|macros):\s*!\d+')
-_DEFINITIONS_ONLY = ("dllexport",)
 
 
 def extract(text: str, root: str, *, with_callees: bool) -> str:
@@ -30,7 +31,7 @@ def extract(text: str, root: str, *, with_callees: bool) -> str:
         if "!DICompileUnit" in definition:  # Its lists lead to every type and variable of the program.
             nodes[node] = _LISTS_OF_A_UNIT.sub(lambda found: found[1] or "", definition)
 
-    items = [(_name_of(item), item) for item in module._contents()]
+    items = [(_name_of(item), item) for item in contents(module)]
     known: dict[str, list[str | Global]] = {node: [definition] for node, definition in nodes.items()}
     for name, item in items:
         known.setdefault(name, []).append(item)
@@ -52,14 +53,11 @@ def extract(text: str, root: str, *, with_callees: bool) -> str:
             deep = with_callees or isinstance(item, GlobalAlias)
             pending += [(canonical(found), deep) for found in _MENTION.findall(written) if found]
             pending += [(canonical(found), True) for found in _BLOCK_ADDRESS.findall(written)]
-            if isinstance(item, Global) and "comdat" in written:
-                pending.append(("$" + name[1:], False))
 
     for function in module.definitions:
         if function.text in needed and function.text not in bodies:
-            _declare(function)
-    module._items = [item for name, item in items if name in needed]
-    module.metadata._nodes = {node: definition for node, definition in nodes.items() if node in needed}
+            function.delete_body()
+    retain(module, needed.__contains__)
     units = [unit for unit in module.metadata.compile_units if unit.text in needed]
     for name in module.metadata.names:
         module.metadata.set_named(name, {"llvm.module.flags": flags, "llvm.dbg.cu": units}.get(name) or None)
@@ -76,17 +74,9 @@ def _name_of(item: str | Global) -> str:
 
 def _text_of(item: str | Global, with_body: bool) -> str:
     if isinstance(item, GlobalVariable | GlobalAlias):
-        return item._definition
+        return format_variable(item)
     if isinstance(item, Function) and not (with_body or item.is_declaration):
         twin = item.copy()
-        _declare(twin)
+        twin.delete_body()
         return str(twin)
     return str(item)
-
-
-def _declare(function: Function) -> None:
-    header = function._header
-    keywords = " ".join(word for word in header.keywords.split() if word not in _DEFINITIONS_ONLY)
-    function._header = header._replace(keywords=keywords, parameter_names=(), trailer="", metadata="")
-    function._linkage = ""
-    function._reset(None)

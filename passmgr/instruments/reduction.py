@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from passmgr.errors import Error
 from passmgr.instruments.extraction import extract
 from passmgr.instruments.recipe import Recipe
-from passmgr.ir import Function, Global, Module
+from passmgr.ir import Function, Module
 from passmgr.manager.errors import PassError
 from passmgr.manager.files import parse
 from passmgr.manager.manager import PassManager
@@ -44,7 +44,7 @@ def _candidates(before: Function | Module) -> Iterator[str]:
     whole = str(before if isinstance(before, Module) else before.module)
     if isinstance(before, Function):
         # Printing closes the gaps among the numbers of unnamed globals.
-        unnamed = [item.text for item in before.module._contents() if isinstance(item, Global) and not item.name]
+        unnamed = [item.text for item in before.module.globals if not item.name]
         root = before.text if before.name else f"@{unnamed.index(before.text)}"
         yield extract(whole, root, with_callees=False)
         yield extract(whole, root, with_callees=True)

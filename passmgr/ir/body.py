@@ -55,6 +55,16 @@ class Body:
         self.verified: tuple[int, int] | None = None  # The function's revision and the module's when it last passed.
         self._clear()
 
+    def _clear(self) -> None:
+        self.is_parsed = False
+        self.arguments: tuple[Argument, ...] = ()
+        self.first: Block | None = None
+        self.last: Block | None = None
+        self.listed: tuple[Block, ...] | None = None
+        self.numbered: tuple[tuple[Block, ...], dict[Block, int]] | None = None
+        self.postorder: tuple[int, tuple[Block, ...]] | None = None  # With the `cfg_revision` that it holds for.
+        self.addressed: dict[str, Block] = {}  # By the label that `blockaddress` constants know it by.
+
     @property
     def text(self) -> str | None:
         """The text that it was read from, while that still says what it does."""
@@ -188,13 +198,3 @@ class Body:
         self.listed = None
         self.function.revision += 1
         self.function.cfg_revision += 1
-
-    def _clear(self) -> None:
-        self.is_parsed = False
-        self.arguments: tuple[Argument, ...] = ()
-        self.first: Block | None = None
-        self.last: Block | None = None
-        self.listed: tuple[Block, ...] | None = None
-        self.numbered: tuple[tuple[Block, ...], dict[Block, int]] | None = None
-        self.postorder: tuple[int, tuple[Block, ...]] | None = None  # With the `cfg_revision` that it holds for.
-        self.addressed: dict[str, Block] = {}  # By the label that `blockaddress` constants know it by.

@@ -37,7 +37,11 @@ def format_variable(item: GlobalVariable | GlobalAlias) -> str:
         aliasee = item.aliasee
         # LLVM takes these expressions with no type before them.
         is_bare = getattr(aliasee, "opcode", "") in ("bitcast", "getelementptr", "addrspacecast", "inttoptr")
-        words += ["ifunc" if item.is_ifunc else "alias", f"{item.value_type},", aliasee.text if is_bare else str(aliasee)]
+        words += [
+            "ifunc" if item.is_ifunc else "alias",
+            f"{item.value_type},",
+            aliasee.text if is_bare else str(aliasee),
+        ]
     else:
         value = item.initializer
         if value is None and header.linkage == "external":
@@ -51,7 +55,16 @@ def format_variable(item: GlobalVariable | GlobalAlias) -> str:
         ]
     section, partition, comdat, align = _placement(item)
     code_model = header.code_model and f"code_model {quote(header.code_model)}"
-    parts = [_words(*words), section, partition, code_model, *header.sanitizer_words, comdat, align, *_attachments(item)]
+    parts = [
+        _words(*words),
+        section,
+        partition,
+        code_model,
+        *header.sanitizer_words,
+        comdat,
+        align,
+        *_attachments(item),
+    ]
     return _words(item.text, "=", ", ".join(filter(None, parts)), header.attributes.text)
 
 

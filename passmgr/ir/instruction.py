@@ -223,7 +223,9 @@ class Instruction(Local):
     def set_metadata(self, kind: str, node: MDNode | str | None) -> None:
         """Attach a node: an object, a number (`!5`) or its text (`!{i32 0, i32 2}`). None removes the attachment."""
         if node is not None:
-            node = checked_attachment(None if self.block is NOWHERE else self.block.function.module.metadata, kind, node)
+            node = checked_attachment(
+                None if self.block is NOWHERE else self.block.function.module.metadata, kind, node
+            )
         if self.get_metadata(kind) != node:
             if not self._meta:
                 self._meta = f", !{kind} {node}"

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from passmgr.ir.body import Body, BodySource
 from passmgr.ir.function import Function
+from passmgr.ir.global_text import format_preamble
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
 from passmgr.ir.header import Header
 from passmgr.ir.instruction import Instruction
@@ -133,6 +134,11 @@ def take_over(module: Module, other: Module) -> None:
 def format_data(module: Module) -> dict[str, object]:
     """What each format keeps in order to read more of a module, or to write it back."""
     return module._format_data
+
+
+def contents(module: Module) -> list[str | Global]:
+    """The globals, and the lines of text round them but for metadata, in the order that they are printed."""
+    return [*format_preamble(module), *module._contents()]
 
 
 def retain(module: Module, keeps: Callable[[str], bool]) -> None:

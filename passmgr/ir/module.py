@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from passmgr.errors import IRError
 from passmgr.ir import special_lists
@@ -52,6 +52,8 @@ class Module:
         self._uses = UseIndex(self)
         self._debug_intrinsics = False  # Print debug records as calls of `llvm.dbg.*`, as the input did.
         self._interposition: tuple[int, bool] | None = None  # With the `_edits` that it holds for.
+        self._read_again: Callable[[], Module] | None = None  # The reader's: the module as the input had it.
+        self._verifier_memo: Any = None
         self._format_data: dict[str, object] = {}  # What a format keeps in order to write the module back.
 
     # The target and the source
@@ -183,7 +185,9 @@ class Module:
         """A new variable; given only a type, it starts as zero. A name that is taken gets a suffix."""
         if not isinstance(initializer, Constant | Type):
             raise IRError(f"a variable starts from a constant or a type, not {initializer!r}")
-        made = self._new_variable(name, initializer if isinstance(initializer, Type) else initializer.type, address_space)
+        made = self._new_variable(
+            name, initializer if isinstance(initializer, Type) else initializer.type, address_space
+        )
         made.initializer = zero(initializer) if isinstance(initializer, Type) else initializer
         made.is_constant, made.linkage = bool(constant), linkage or "external"
         return self._add(made)
@@ -361,7 +365,7 @@ class Module:
 
     def _new_function(self, name: str, type: FunctionType) -> Function:
         if not isinstance(type, FunctionType):
-            raise IRError(f"the function '{name}' needs a FunctionType, not {type!r}; for a variable, use declare_global")
+            raise IRError(f"the function '{name}' needs a FunctionType, not {type!r} (see declare_global)")
         return Function(self, self._fresh(name), type, address_space=self._layout.program_address_space)
 
     def _new_variable(self, name: str, type: Type, address_space: int) -> GlobalVariable:

@@ -94,7 +94,8 @@ class UseIndex:
             if own is not None:
                 unparsed[cast(Function, target)] = own
         self._catch_up()
-        listed, kept = self._instructions.get(target, {}), {}
+        listed = self._instructions.get(target, {})
+        kept: dict[Instruction, None] = {}
         found = False
         while listed and not found:
             user = listed.popitem()[0]

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from passmgr.errors import Error
 from passmgr.ir import Function, Module, verify
+from passmgr.ir.internals import body_of
 from passmgr.manager.bases import Analysis, ModuleAnalysis
 from passmgr.manager.cache import Analyses, Cache
 from passmgr.manager.events import Report
@@ -86,7 +87,7 @@ def _choose_function(module: Module, name: str | None) -> Function:
 
 def _canonical(module: Module) -> str:
     for function in module.definitions:
-        function._load()
+        body_of(function).load()
     return str(module)
 
 

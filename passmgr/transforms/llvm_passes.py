@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from passmgr.ir import Module
+from passmgr.ir.internals import take_over
 from passmgr.manager.bases import ModulePass
 from passmgr.manager.cache import Analyses
 from passmgr.manager.events import Printed
@@ -35,4 +36,4 @@ class LLVMPasses(ModulePass):
             self._listener.print(Printed(f"llvm<{passes}>", None, printed))
         result = text.read(output, f"<output of llvm<{passes}>>")
         shapes_of(result).context.module = module  # Bodies are parsed later, and must find their globals here.
-        module._take_over(result)
+        take_over(module, result)

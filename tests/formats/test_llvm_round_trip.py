@@ -12,6 +12,7 @@ import passmgr
 from passmgr.formats.llvm.bodies import Body
 from passmgr.formats.llvm.reader import body_source
 from passmgr.ir import I32, ConstantInt
+from passmgr.ir.internals import body_of, install_body
 
 TOUR = (Path(__file__).parent / "tour.ll").read_text()
 TOKEN = re.compile(r'[%@!c]?"[^"]*"|;.*|[-+\w$.%@!#:]+|\S')
@@ -163,7 +164,7 @@ def test_copies_of_an_unread_body_are_independent():
 
 def test_printed_text_can_become_a_body():
     function = passmgr.parse("define i32 @f(i32 %x) {\n  ret i32 %x\n}").function("f")
-    function._reset(body_source(function, "\n  ret i32 7\n"))
+    install_body(function, body_source(function, "\n  ret i32 7\n"), body_of(function).argument_names)
     assert function.entry.terminator.value is ConstantInt(I32, 7)
 
 

@@ -67,7 +67,7 @@ def is_object(pointer: Value) -> bool:
     """Whether it is the address of a stack slot or a global that surely exists, and so is not null."""
     if pointer.type is not PTR:
         return False
-    if isinstance(pointer, GlobalVariable) and "!absolute_symbol" in pointer._definition:
+    if isinstance(pointer, GlobalVariable) and pointer.get_metadata("absolute_symbol"):
         return False
     return type(pointer) is Alloca or (
         isinstance(pointer, GlobalVariable | Function) and pointer.linkage != "extern_weak"

@@ -19,9 +19,9 @@ def verify(subject: Function | Module) -> None:
     if isinstance(subject, Module):
         verify_outside_bodies(subject)
     for function in subject.functions if isinstance(subject, Module) else (subject,):
-        if not function.is_declaration and function._verified != (function.revision, function.module._edits):
+        if not function.is_declaration and not function._body.is_verified:
             check_body(function, _memo_of(function.module))
-            function._verified = function.revision, function.module._edits
+            function._body.mark_verified()
 
 
 def verify_outside_bodies(module: Module) -> None:

@@ -35,7 +35,7 @@ def check_exceptions(function: Function) -> Finding | None:
 def _check_block(block: Block) -> Finding | None:
     """The first fault of a block that is a pad, or that ends in an instruction to do with one."""
     first, last = block.first_non_phi, block.terminator
-    if (first.is_pad or last.opcode == "resume") and "personality" not in block.function._header.trailer:
+    if (first.is_pad or last.opcode == "resume") and block.function.personality is None:
         return first if first.is_pad else last, "the function needs a personality"
     unwind = _unwind_target(last)
     if unwind is not None and (not unwind.is_pad or isinstance(unwind.first_non_phi, CatchPad)):

@@ -15,7 +15,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from passmgr.ir import Function, Global, Module
+from passmgr.ir import Function, Module
+from passmgr.ir.internals import body_of
 from passmgr.manager.errors import WorkerError
 from passmgr.manager.events import Report
 from passmgr.manager.execution.runner import Runner
@@ -84,7 +85,7 @@ class ParallelRunner(Runner):
     def _recipe(self, stage: Stage) -> Callable[[], Worker | Callable[[Any], None]] | None:
         """How a process that shares no memory makes the same manager and module; None if it cannot."""
         manager, module = self._manager, self.module
-        unnamed = [item.text for item in module._contents() if isinstance(item, Global) and not item.name]
+        unnamed = [item.text for item in module.globals if not item.name]
         if unnamed != [f"@{number}" for number in range(len(unnamed))]:
             return None  # Printing would renumber them.
         extra = manager._registry.extra
@@ -109,11 +110,11 @@ class ParallelRunner(Runner):
         if outcome.changed:
             function.revision += 1
             function.cfg_revision += 1
-        if outcome.changed or not function._loaded:
+        if outcome.changed or not body_of(function).is_parsed:
             install_body(function, body)
         self.unchecked.pop(function, None)
         if self.checks.verify:
-            function._verified = function.revision, self.module._edits
+            body_of(function).mark_verified()
         self.report._absorb(outcome.report)
         for channel, message in outcome.messages:
             if isinstance(channel, int):

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from passmgr.errors import Error, IRError, VerifyError
 from passmgr.ir import Function, Module, verify
+from passmgr.ir.internals import body_of
 from passmgr.manager.cache import Analyses, Cache
 from passmgr.manager.errors import AnalysisError, PassError, own_traceback
 from passmgr.manager.events import PassRun, Report
@@ -279,7 +280,7 @@ class Runner:
 
     def _put_back(self, function: Function, saved: Function) -> None:
         function.restore(saved)
-        function._load()
+        body_of(function).load()
         self.cache.forget(function)
 
     def _check_input(self) -> None:
@@ -287,7 +288,7 @@ class Runner:
             self._check_function(function)
 
     def _check_function(self, function: Function) -> None:
-        function._load()
+        body_of(function).load()
         if function in self.unchecked:
             if self.checks.verify and (flaw := _flaw_in(function)):
                 raise placed_in_input(flaw, function)

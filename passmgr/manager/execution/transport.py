@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from passmgr.errors import VerifyError
-from passmgr.ir import Block, Function, Instruction
+from passmgr.ir import Block, Function, Instruction, internals
 from passmgr.ir.names import Names
 from passmgr.ir.printing import format_body
-from passmgr.ir.spelling import read_name
 from passmgr.manager.errors import LocatedVerifyError
 
 _BYTES_AN_INSTRUCTION = 60
@@ -28,22 +27,18 @@ def install_body(function: Function, body: Body) -> None:
     """Give `function` this body, to be parsed if anything looks at it."""
     from passmgr.formats.llvm.reader import body_source
 
-    function._header = function._header._replace(parameter_names=body.argument_names)
-    function._reset(body_source(function, body.text))
+    internals.install_body(function, body_source(function, body.text), body.argument_names)
 
 
 def settle(function: Function) -> None:
     """Make an edited function just what parsing its text would give, so that it matters not where it was edited."""
-    if function._loaded and not _has_current_text(function):
-        for value, spelling in Names(function).items():
-            value._name = read_name(spelling[1:])  # type: ignore[attr-defined]
-        function._normalize()
+    internals.body_of(function).settle()
 
 
 def size_of(function: Function) -> int:
     """About how many bytes the body takes as text."""
-    if function._source is not None:
-        return len(function._source.text)
+    if (source := internals.body_of(function).source) is not None:
+        return len(source.text)
     return _BYTES_AN_INSTRUCTION * sum(len(block.instructions) for block in function.blocks)
 
 
@@ -51,9 +46,9 @@ def placed_in_input(flaw: VerifyError, function: Function) -> Exception:
     """The same error with the line of the instruction at fault, if the function is still as LLVM text gave it."""
     from passmgr.formats.llvm import bodies, statements, syntax
 
-    body, place = function._origin, flaw.place
+    body, place = internals.body_of(function).origin, flaw.place
     culprit = place.instructions[0] if isinstance(place, Block) and place.instructions else place
-    is_unedited = function._source_revision == function.revision
+    is_unedited = internals.body_of(function).source_revision == function.revision
     if not (isinstance(body, bodies.Body) and is_unedited and isinstance(culprit, Instruction)):
         return flaw
     words = syntax.tokenize(body.text)
@@ -63,7 +58,3 @@ def placed_in_input(flaw: VerifyError, function: Function) -> Exception:
     token = dict(zip(function.instructions(), starts, strict=False)).get(culprit, 0)
     offset = body.start + syntax.token_offset(body.text, token)
     return LocatedVerifyError.at(str(flaw).partition("\n")[0], body.source.path, body.source.text, offset)
-
-
-def _has_current_text(function: Function) -> bool:
-    return function._source is not None and function._source_revision == function.revision

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TextIO
 
 from passmgr.ir import Function
+from passmgr.ir.internals import ModuleCheckpoint, body_of
 from passmgr.manager.events import Instrument, Report
 from passmgr.manager.execution.runner import Runner
 from passmgr.manager.execution.transport import Body, print_body
@@ -73,43 +74,35 @@ class Worker:
     def _attempt(self, index: int) -> bytes | None:
         function, module = self._functions[index], self._module
         saved, revision = function.copy(), function.revision
-        items, nodes = len(module._contents()), len(module.metadata._added)
+        checkpoint = ModuleCheckpoint(module)
         self._messages = []
         self._runner.use_report(Report())
         try:
             self._runner.run_function(self._stage, function)
-            outcome = self._describe(function, function.revision != revision, items, nodes)
+            outcome = self._describe(function, function.revision != revision, checkpoint)
             return None if outcome is None else pickle.dumps(outcome)
         except BaseException:
             return None
         finally:
-            self._take_out_additions(items, nodes)
+            checkpoint.remove_additions()
             function.restore(saved)
             self._revisions[index] = function.revision
 
-    def _describe(self, function: Function, changed: bool, items: int, nodes: int) -> Outcome | None:
-        report, metadata = self._runner.report, self._module.metadata
-        added = self._module._contents()[items:]
+    def _describe(self, function: Function, changed: bool, checkpoint: ModuleCheckpoint) -> Outcome | None:
+        report = self._runner.report
+        added = checkpoint.added
         declared = [item for item in added if isinstance(item, Function) and item.is_declaration]
-        new_nodes = [(node, metadata[node]) for node in metadata._added[nodes:]]
+        new_nodes = checkpoint.added_nodes
         body = print_body(function)
         if report.failures or len(declared) < len(added):
             return None
         # `blockaddress` constants, in other functions too, are tied to the main process's own blocks.
-        if function._addressed or "blockaddress" in body.text:
+        if body_of(function).addressed or "blockaddress" in body.text:
             return None
         # New nodes get other numbers in the main process, and only the body can be renumbered.
         if new_nodes and (self._messages or report.printed or report.remarks):
             return None
         return Outcome(body, changed, report, self._messages, [(new.name, str(new)) for new in declared], new_nodes)
-
-    def _take_out_additions(self, items: int, nodes: int) -> None:
-        module, metadata = self._module, self._module.metadata
-        while len(module._contents()) > items:
-            del module._symbols[module._items.pop().text]  # type: ignore[union-attr]
-        # Their numbers are not used again, so nothing that was remembered about a node can be taken for another's.
-        while len(metadata._added) > nodes:
-            metadata._uniqued.pop(metadata._nodes.pop(metadata._added.pop()), None)
 
 
 class _Recorder(io.TextIOBase):

@@ -47,7 +47,7 @@ def simplify_terminator(block: Block) -> None:
 
 def _drop_unwinding(invoke: Invoke) -> None:
     block = invoke.block
-    if invoke.may_unwind or _ASYNCHRONOUS.search(block.function._header.trailer):
+    if invoke.may_unwind or _ASYNCHRONOUS.search(str(block.function.personality)):
         return
     call = Call(invoke.callee, invoke.operands[:-1], invoke.function_type, invoke.name).insert_before(invoke)
     call.set_details(invoke.details)
