@@ -64,7 +64,7 @@ def _check_one(constant: Constant, memo: Memo) -> str | None:
         return check_owner(constant, memo)
     if isinstance(constant, BlockAddress):
         function = constant.function
-        is_entry = function._loaded and not function.is_declaration and constant.block is function.entry
+        is_entry = function._body.is_parsed and not function.is_declaration and constant.block is function.entry
         return "the address of an entry block cannot be taken" if is_entry else None
     if isinstance(constant, ConstantExpr):
         if constant.opcode in CAST_OPCODES and not can_cast(constant.opcode, constant.operands[0].type, type):

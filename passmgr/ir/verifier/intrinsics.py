@@ -296,7 +296,7 @@ _RULES: tuple[tuple[str, Rule], ...] = (
     ("callbr.landingpad", _callbr_landingpad),
     (
         "gcroot gcread gcwrite experimental.gc.statepoint experimental.gc.result",
-        _asks(lambda it: 'gc "' in it.function._header.trailer, "the function needs a garbage collector, 'gc'"),
+        _asks(lambda it: it.function.gc is not None, "the function needs a garbage collector, 'gc'"),
     ),
     ("gcroot", _gc_root),
     ("experimental.gc.statepoint", _statepoint),
