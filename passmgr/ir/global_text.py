@@ -40,7 +40,7 @@ def format_variable(item: GlobalVariable | GlobalAlias) -> str:
         words += [
             "ifunc" if item.is_ifunc else "alias",
             f"{item.value_type},",
-            aliasee.text if is_bare else str(aliasee),
+            aliasee.text if is_bare else f"{aliasee.type} {aliasee.text}",
         ]
     else:
         value = item.initializer
@@ -87,7 +87,7 @@ def format_header(function: Function, argument_names: tuple[str, ...] = ()) -> s
         header.attributes.text,
         *_placement(function),
         header.gc and f"gc {quote(header.gc)}",
-        *[f"{field} {constant}" for field, constant in header.constants().items()],
+        *[f"{field} {constant.type} {constant.text}" for field, constant in header.constants().items()],
     )
     if function.is_declaration:
         return _words("declare", *_attachments(function), signature)

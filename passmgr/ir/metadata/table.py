@@ -273,7 +273,7 @@ class Metadata:
     def _spell_constant(self, constant: Constant) -> str:
         if isinstance(constant, MetadataValue):
             return constant.text
-        text = str(constant)
+        text = f"{constant.type} {constant.text}"
         self._constants[text] = constant
         return text
 
