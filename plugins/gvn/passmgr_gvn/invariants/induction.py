@@ -106,7 +106,7 @@ class Induction:
         header = loop.header
         if header not in self._proposals and header.predecessor_count <= MAX_EDGES:
             work = _WORK_PER_LOOP if self._proposals else _WORK_PER_FUNCTION
-            self._account += max(work // (1 + self.program.accesses) ** 2, _LEAST_WORK_PER_LOOP)
+            self._account += max(work // (1 + self.program.related_accesses(loop)) ** 2, _LEAST_WORK_PER_LOOP)
             proposals = self._proposals[header] = Proposals(self.program, loop)
             for claim in proposals.claims:
                 for atom in {atom: None for _, form in claim.parts for atom, _ in form.terms if atom in proposals.phis}:

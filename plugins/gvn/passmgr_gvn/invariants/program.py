@@ -22,7 +22,6 @@ from passmgr.ir import (
     Load,
     Phi,
     PointerType,
-    Store,
     Switch,
     Value,
 )
@@ -37,7 +36,7 @@ _MAX_GUARDS_PASSED = 64
 _OPERATIONS = frozenset(
     {"icmp", "select", "zext", "sext", "trunc", "and", "or", "xor", "udiv", "sdiv", "urem", "srem", "lshr", "ashr"}
 )
-_ACCESSES = frozenset({Load, Store, Call})
+_MAX_SLICE = 200
 _INTRINSICS = frozenset({"smin", "smax", "umin", "umax", "abs"})
 
 
@@ -86,17 +85,44 @@ class Program:
         self.forms = LinearForms[Start]()
         self._sources: dict[Block, list[Block]] = {}
         self._facts: dict[tuple[Block, Block], list[Fact]] = {}
+        self._accesses: dict[Loop, int] = {}
         self._subjects: dict[Value, list[int]] = {}
 
     @cached_property
     def position(self) -> dict[Block, int]:
         return {block: index for index, block in enumerate(self.function.reverse_postorder())}
 
-    @cached_property
-    def accesses(self) -> int:
-        """How many loads, stores and calls on some object its loops hold: a sign of how far data steers them."""
-        blocks = (block for block in self.position if self.loops.innermost(block))
-        return sum(_is_access(each) for block in blocks for each in block.instructions if type(each) in _ACCESSES)
+    def related_accesses(self, loop: Loop) -> int:
+        """How many of a loop's loads and calls steer its tested phis: a sign that those follow data, and have no law.
+
+        An access counts if its result flows into such a phi, decides which value the phi takes next, or is compared
+        with it to leave the loop. Stores, and whatever is only loaded to be stored or summed, do not count.
+        """
+        if loop not in self._accesses:
+            pending: list[Value] = [
+                phi for phi in loop.header.phis if width_of(phi) > 1 and self._is_compared(phi, loop)
+            ]
+            seen = set(pending)
+            for value in pending:  # The list grows meanwhile.
+                if len(pending) < _MAX_SLICE:
+                    for source in self._steering(value, loop):
+                        if isinstance(source, Instruction) and source not in seen and source.block in loop:
+                            seen.add(source)
+                            pending.append(source)
+            self._accesses[loop] = sum(map(_is_access, pending))
+        return self._accesses[loop]
+
+    def _is_compared(self, phi: Phi, loop: Loop) -> bool:
+        return any(self.is_tested(atom) for atom, _ in self.forms.of(phi).terms)
+
+    def _steering(self, value: Value, loop: Loop) -> list[Value]:
+        """What a value is computed from; for a phi, also the conditions that choose its operand."""
+        if not isinstance(value, Instruction) or _is_access(value):
+            return []
+        if type(value) is not Phi or self.loops.is_header(value.block):
+            return list(value.operands)
+        deciders = [*value.blocks, self.dominators.parent(value.block) or value.block]
+        return [*value.operands, *filter(None, map(_condition_of, deciders))]
 
     def sources(self, block: Block) -> list[Block]:
         if block not in self._sources:
@@ -198,9 +224,12 @@ class Program:
         return guards
 
 
-def _is_access(instruction: Instruction) -> bool:
-    first = instruction.operands[0]
-    return type(instruction) is not Call or (type(first.type) is PointerType and not isinstance(first, Constant))
+def _is_access(value: Value) -> bool:
+    """A load, or a call on some object. A call that takes no pointer, such as one that reads input, is just unknown."""
+    if type(value) is not Call:
+        return type(value) is Load
+    first = value.operands[0]
+    return type(first.type) is PointerType and not isinstance(first, Constant)
 
 
 def _condition_of(block: Block) -> Value | None:

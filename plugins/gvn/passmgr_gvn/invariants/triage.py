@@ -37,14 +37,12 @@ class Triage:
     def may_be_bounded(self, form: LinearForm) -> bool:
         """Where loops follow their data, only a sum of plain counters and other values is worth a try."""
         program = self._program
-        if program.accesses <= _FEW_ACCESSES:
-            return True
-        counters = [
-            self._counts(value, loop)
+        phis = [
+            (value, loop)
             for atom, _ in form.terms
             if type(value := program.forms.atoms[atom]) is Phi and (loop := program.loop_of(value))
         ]
-        return bool(counters) and all(counters)
+        return all(self._counts(phi, loop) or program.related_accesses(loop) <= _FEW_ACCESSES for phi, loop in phis)
 
     def _may_follow(self, unknown: int, atoms: list[int]) -> bool:
         """Whether any of the others can have been computed from, or bounded by, a value that nothing has tested."""
@@ -95,7 +93,7 @@ class Triage:
             # What an earlier loop has left may keep this one from starting.
             earlier = (program.loop_of(program.forms.atoms[atom]) for atom, _ in start.terms)
             if any(each and loop.header not in each for each in earlier):
-                return bool(program.accesses)
+                return bool(program.related_accesses(loop))
         return bool(starts) or len(exits) == 1
 
     def _counts(self, phi: Phi, loop: Loop) -> bool:

@@ -10,19 +10,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TypeAlias
 
-from passmgr.analyses import Fact
+from passmgr.analyses import Fact, IntRange
 from passmgr.ir import (
+    DOUBLE,
+    FLOAT,
+    PTR,
+    TRUE,
     Add,
     Block,
     Constant,
+    ConstantFloat,
     ConstantInt,
     DominatorTree,
     FCmp,
+    Function,
     Instruction,
     IntType,
+    Null,
     SExt,
     Sub,
     Trunc,
+    Type,
     Value,
     ZExt,
 )
@@ -31,17 +39,19 @@ Scope: TypeAlias = Block | Instruction
 
 _MOST_SCOPES = 12  # Of those that mention one number, only the latest are tried.
 _MOST_STEPS = 6
+_LEAST_NORMAL: dict[Type, float] = {FLOAT: 2.0**-126, DOUBLE: 2.0**-1022}
 _SHELLS = frozenset({Add, Sub, ZExt, SExt, Trunc, FCmp})
 
 
 class Predicates:
-    def __init__(self, dominators: DominatorTree, rank: Mapping[Value, int]) -> None:
+    def __init__(self, function: Function, dominators: DominatorTree, rank: Mapping[Value, int]) -> None:
         self.equal: dict[Value, dict[Scope, Value]] = {}
         self._about: dict[Value, dict[Scope, Sequence[Fact]]] = {}
         self._facts: dict[Scope, Sequence[Fact]] = {}
         self._readers: dict[Scope, dict[Instruction, None]] = {}
         self._dominates = dominators.dominates
         self._rank = rank
+        self._null_is_invalid = not function.attributes.has("null_pointer_is_valid")
 
     def set(self, scope: Scope, facts: Sequence[Fact]) -> Iterable[Instruction]:
         """Say what holds in a scope. The instructions that relied on what was said before must be looked at again."""
@@ -61,16 +71,27 @@ class Predicates:
     def equalities(self, facts: Sequence[Fact]) -> dict[Value, Value]:
         """Each number that the facts equate with a constant or an earlier number.
 
-        Only integers: equal pointers may reach different objects, and 0.0 equals -0.0.
+        Equal pointers may reach different objects, so a pointer gives way only to null, where null reaches none.
         """
         found: dict[Value, Value] = {}
         for predicate, lhs, rhs in facts:
-            if predicate == "eq" and type(lhs.type) is IntType and lhs is not rhs and not isinstance(lhs, Constant):
-                if type(rhs) is ConstantInt:
+            if lhs is rhs or isinstance(lhs, Constant):
+                continue
+            if type(rhs) is ConstantInt:
+                if predicate == "eq":
                     found[lhs] = rhs
-                elif not isinstance(rhs, Constant):
-                    later, earlier = (lhs, rhs) if self._rank[lhs] > self._rank[rhs] else (rhs, lhs)
-                    found.setdefault(later, earlier)
+                    if type(lhs) is FCmp and lhs.predicate == ("oeq" if rhs is TRUE else "une"):
+                        found.update(_equal_floats(*lhs.operands))
+                elif predicate != "ne":
+                    only = IntRange.satisfying(predicate, rhs.type.bits, rhs.value).constant
+                    if only is not None:
+                        found[lhs] = ConstantInt(rhs.type, only)
+            elif type(rhs) is Null:
+                if predicate in ("eq", "ule") and rhs.type is PTR and self._null_is_invalid:
+                    found[lhs] = rhs
+            elif predicate == "eq" and type(lhs.type) is IntType and not isinstance(rhs, Constant):
+                later, earlier = (lhs, rhs) if self._rank[lhs] > self._rank[rhs] else (rhs, lhs)
+                found.setdefault(later, earlier)
         return found
 
     def infer(
@@ -80,7 +101,7 @@ class Predicates:
         for _ in range(_MOST_STEPS):
             better = more.get(number) if more else None
             for scope, other in islice(reversed(self.equal.get(number, {}).items()), _MOST_SCOPES):
-                if (better is None or type(other) is ConstantInt) and self._holds(scope, at, reader):
+                if (better is None or isinstance(other, Constant)) and self._holds(scope, at, reader):
                     better = other
             if better is None:
                 break
@@ -107,6 +128,14 @@ class Predicates:
         if holds:
             self._readers.setdefault(scope, {})[reader] = None
         return holds
+
+
+def _equal_floats(lhs: Value, rhs: Value) -> dict[Value, Value]:
+    """Only one float equals a normal constant. Zero has two signs, and a target may take any subnormal for zero."""
+    value, constant = (rhs, lhs) if isinstance(lhs, Constant) else (lhs, rhs)
+    if type(constant) is not ConstantFloat or constant.type not in _LEAST_NORMAL or isinstance(value, Constant):
+        return {}
+    return {value: constant} if abs(constant.value or 0) >= _LEAST_NORMAL[constant.type] else {}
 
 
 def _subjects(facts: Sequence[Fact]) -> list[Value]:

@@ -4,10 +4,11 @@ Only the entry is taken to be reachable, and each loop phi to keep its first val
 instruction is looked at again only when a number or a fact that it used has changed.
 
 Why it ends. Blocks are visited in an order where only back edges lead backwards, and all that a back edge can do is
-make an assumption of `headers.py` fall. Edges only become reachable, phis only start to vary, and sets of related phis
-only split, so that happens finitely often; between two such events each block is visited at most once. Expressions stay
-finite since no phi stands inside a phi: a loop phi is never more than its number, and the arms of any other are
-numbers. If the work still outgrows the function, as in a very deep nest, one pass with no assumptions takes its place.
+make an assumption of `headers.py` fall. Edges only become reachable, phis only start to vary, sets of related phis
+only split, and a phi has few formulas to lose, so that happens finitely often; between two such events each block is
+visited at most once. Expressions stay finite since no phi stands inside a phi: the arms of one are numbers, and a loop
+phi has none. If the work still outgrows the function, as in a very deep nest, one pass with no assumptions takes its
+place.
 """
 
 from __future__ import annotations
@@ -32,11 +33,13 @@ from passmgr.ir import (
     FCmp,
     Freeze,
     Function,
+    GetElementPtr,
     ICmp,
     Instruction,
     Load,
     Phi,
     Poison,
+    Select,
     Switch,
     Terminator,
     Undef,
@@ -49,7 +52,7 @@ from passmgr_gvn.numbering.order import loops_together
 from passmgr_gvn.numbering.phis import Gate, PhiExpression, predicate_gate
 from passmgr_gvn.numbering.predicates import Predicates
 from passmgr_gvn.numbering.reads import Reads
-from passmgr_gvn.numbering.table import Operands, Table
+from passmgr_gvn.numbering.table import Numbered, Operands, Table
 from passmgr_gvn.promises import COMPUTING
 
 _ROUNDS = 10  # How many times the size of the function may be spent.
@@ -80,12 +83,14 @@ class Solver:
         self.unknown: set[Instruction] = set()
         """The instructions whose number is their own value, flags and all."""
         self.inexact: set[Instruction] = set()
+        self.edge_constants: list[tuple[Phi, Block, Constant]] = []
+        """The operands of phis that are constants on their edges, each with the source of the edge."""
         self.table = Table(function)
         self.reads = Reads(self.table, self.numbers, memory)
         self.order = loops_together(function, loops)
         self._tree, self._loops, self._optimistic = dominators, loops, optimistic
         self._position = {block: index for index, block in enumerate(self.order)}
-        self._predicates = Predicates(dominators, self.table.rank)
+        self._predicates = Predicates(function, dominators, self.table.rank)
         self._irreducible = {target for _, target in loops.irreducible_edges}
         self._headers: dict[Block, Header] = {}
         self._tested: dict[Block, Value] = {}
@@ -94,6 +99,7 @@ class Solver:
         self._frozen: dict[Value, list[Instruction]] = {}
         self._gates: dict[Block, Gate] = {}
         self._joins_below: dict[Block, dict[Block, None]] = {}
+        self._formula_readers: dict[Value, dict[Instruction, None]] = {}  # A phi of each header that reads a value.
         self._touched: set[Instruction] = set()
         self._visited: set[Block] = set()
         self._queue: list[int] = []
@@ -109,6 +115,21 @@ class Solver:
                 raise TooMuchWork
         for header in self._headers.values():
             self.unknown.update(header.alone)
+            self.inexact.update(header.inexact_phis())
+        self.edge_constants = [found for block in self.entries for found in self._constants_into(block)]
+
+    def _constants_into(self, block: Block) -> list[tuple[Phi, Block, Constant]]:
+        """Each operand of the block's phis that the branches have shown to be a constant on its edge."""
+        found, predicates, phis = [], self._predicates, block.phis
+        for source in self._forward_sources(block) if phis else ():
+            more = predicates.equalities(self._edge_facts(source, block))
+            for phi in phis if more or predicates.equal else ():
+                number = self._along(phi, source)
+                if number in more or number in predicates.equal:
+                    better = predicates.infer(number, source.terminator, phi, more)
+                    if isinstance(better, Constant):
+                        found.append((phi, source, better))
+        return found
 
     def _enqueue(self, block: Block) -> None:
         if block not in self._queued:
@@ -120,6 +141,11 @@ class Solver:
             if instruction.block in self._visited:
                 self._touched.add(instruction)
                 self._enqueue(instruction.block)
+
+    def _touch_readers(self, instruction: Instruction) -> None:
+        self._touch(instruction.users)
+        if instruction in self._formula_readers:
+            self._touch(self._formula_readers[instruction])
 
     def _visit(self, block: Block) -> int:
         """Bring a block up to date, and say how much work that was."""
@@ -136,7 +162,7 @@ class Solver:
                 for phi, number in self._number_phis(block, phis).items():
                     if numbers.get(phi) is not number:
                         numbers[phi] = number
-                        self._touch(phi.users)
+                        self._touch_readers(phi)
                 if block in self._headers:
                     touched.difference_update(phis)
             instructions = instructions[len(phis) :]
@@ -156,7 +182,7 @@ class Solver:
                 if get(instruction) is not number:
                     numbers[instruction] = number
                     if not first:
-                        self._touch(instruction.users)
+                        self._touch_readers(instruction)
             elif type(instruction) is Call and instruction.intrinsic == "assume":
                 self._touch(self._predicates.set(instruction, facts_of(operands[0], True, trust_flags=False)))
             if instruction.is_terminator:
@@ -235,6 +261,8 @@ class Solver:
     def _infer(self, instruction: Instruction, plain: Operands) -> Operands:
         infer = self._predicates.infer
         operands = tuple([infer(number, instruction, instruction) for number in plain])
+        if type(instruction) is GetElementPtr:  # An offset from a pointer that equals null may lead back to its object.
+            operands = (plain[0], *operands[1:])
         if operands == plain:
             return plain
         self.inferred[instruction] = operands
@@ -260,6 +288,8 @@ class Solver:
 
     def _compute(self, instruction: Instruction, plain: Operands, operands: Operands) -> Value:
         number, exact = self.table.operation(instruction, plain)
+        if (type(instruction) is Select or type(instruction) is Call) and isinstance(number, Select | Call):
+            number, exact = self._past_branches(instruction, plain) or (number, exact)
         if operands is not plain and not isinstance(number, Constant):
             # Under `a == b`, `b + 1` is better known as `a + 1`, unless `b + 1` itself has been computed above.
             other, other_exact = self.table.operation(instruction, operands)
@@ -274,6 +304,12 @@ class Solver:
             self.inexact.add(instruction)
         self._holders.setdefault(number, instruction)
         return number
+
+    def _past_branches(self, instruction: Instruction, operands: Operands) -> Numbered | None:
+        for operand in instruction.operands:
+            if type(operand) is Phi and operand.block in self._gates:
+                return self.table.past_branches(instruction, operands, self._gates[operand.block].fork)
+        return None
 
     def _is_held_above(self, number: Value, instruction: Instruction) -> bool:
         holder = self._holders.get(number)
@@ -306,22 +342,25 @@ class Solver:
             return {phi: self._join(phi, sources, equalities) for phi in phis}
         header = self._headers.get(block)
         if header is None:
-            header = self._headers[block] = Header(block, self.table)
+            header = self._headers[block] = Header(block, self.table, self.numbers, self._tree)
             if not self._optimistic:
                 header.give_up()
             elif loop.children or len(loop.blocks) > _SMALL_LOOP:
                 header.expect_counters(loop.latches)
         for latch in header.latches:
             self._enqueue(latch)
-        return header.assume(lambda phi: tuple([self._along(phi, source) for source in sources]))
+        numbers = header.assume([{phi: self._along(phi, source) for phi in phis} for source in sources])
+        for value in header.inputs:
+            self._formula_readers.setdefault(value, {})[phis[0]] = None
+        return numbers
 
     def _along(self, phi: Phi, source: Block) -> Value:
         value = phi.value_from(source)
         return self.numbers.get(value, value)
 
     def _check_latch(self, latch: Block, block: Block, header: Header) -> None:
-        now = {phi: self.numbers[phi] for phi in header.phis}
-        after = {phi: self._along(phi, latch) for phi in header.phis}
+        now: dict[Value, Value] = {phi: self.numbers[phi] for phi in header.phis}
+        after: dict[Value, Value] = {phi: self._along(phi, latch) for phi in header.phis}
 
         def stays(phi: Phi) -> bool:
             if type(after[phi]) is Poison:  # It may be taken for its first value, but that may not be taken for it.

@@ -52,6 +52,7 @@ Numbered: TypeAlias = tuple[Value, bool]  # A number, and whether the step to it
 _Comparison: TypeAlias = tuple[str, Value, Value]
 
 _MOST_ARMS = 6
+_NESTING = 3
 _NEGATIVE = frozenset({"ne", "sgt", "sge", "ugt", "uge"})
 _COMMUTATIVE_INTRINSICS = frozenset(
     {"smax", "smin", "umax", "umin", "sadd.sat", "uadd.sat", "fma", "fmuladd", "minnum", "maxnum", "minimum", "maximum"}
@@ -102,6 +103,16 @@ class Table:
             found = self._by_operands[key] = self._evaluate(instruction, operands)
         return found
 
+    def past_branches(self, instruction: Instruction, operands: Operands, gate: Fork) -> Numbered | None:
+        """The phi that an operation comes to, at a place which the branches of a gate have led to.
+
+        Their conditions are not poison there, so this holds even of an operation that can hide poison.
+        """
+        if not any(operand in self.as_phi and self.as_phi[operand].gate == gate for operand in operands):
+            return None
+        spread = self._spread(instruction, operands, gate, False, 0)
+        return None if spread is None else self._number_of(spread)
+
     def phi(self, phi: Phi, expression: PhiExpression) -> Value:
         gate, key = expression.gate, expression.key()
         home = self._gate_homes.setdefault(gate, phi.block)
@@ -150,11 +161,8 @@ class Table:
             return found
         # New expressions for the arms are worth making only if something else is likely to meet them.
         spread = self._distribute(instruction, operands, gate, gates.count(gate) > 1 or not self._gate_homes[gate])
-        if spread is not None:
-            key = spread[0].key()
-            number = key if isinstance(key, Value) else self._by_form.get(key)
-            if number is not None:
-                return number, spread[1] and number is not key
+        if spread is not None and (found := self._number_of(spread)) is not None:
+            return found
         found = self._reduce(instruction, operands, True) or (instruction, True)
         if spread is None and self._gate_homes[gate]:
             self._undistributed.setdefault(gate, []).append((instruction, operands, found[0]))
@@ -163,22 +171,45 @@ class Table:
         return found
 
     def _distribute(
-        self, instruction: Instruction, operands: Operands, gate: Fork, create: bool
+        self, instruction: Instruction, operands: Operands, gate: Fork, create: bool, depth: int = _NESTING
     ) -> tuple[PhiExpression, bool] | None:
-        """Move an operation into the arms of its phi operands. An arm that is itself a phi is not opened."""
+        spread = self._spread(instruction, operands, gate, create, depth)
+        if spread is None or isinstance(spread[0].key(), Value):
+            return spread
+        # The gate may be a `select`, whose condition can be poison. Outside the operation that would poison the whole.
+        gated = (index for index, each in enumerate(operands) if each in self.as_phi and self.as_phi[each].gate == gate)
+        return spread if any(propagates_poison(instruction, index) for index in gated) else None
+
+    def _spread(
+        self, instruction: Instruction, operands: Operands, gate: Fork, create: bool, depth: int
+    ) -> tuple[PhiExpression, bool] | None:
+        """Move an operation into the arms of its phi operands, and a few levels into arms that are phis themselves."""
         phis = [phi if (phi := self.as_phi.get(operand)) and phi.gate == gate else None for operand in operands]
         exact, arms = len(phis) - phis.count(None) == 1, []
         for index in range(len(next(phi for phi in phis if phi).arms)):
             inner = tuple([phi.arms[index] if phi else each for phi, each in zip(phis, operands, strict=True)])
-            found = self._reduce(instruction, inner, create)
+            found = self._reduce(instruction, inner, False)
+            if found is None and depth:
+                found = self._open_arm(instruction, inner, depth - 1)
+            if found is None and create:
+                found = self._reduce(instruction, inner, True)
             if found is None:
                 return None
             arms.append(found[0])
             exact &= found[1]
-        spread = PhiExpression(gate, tuple(arms))
-        # The gate may be a `select`, whose condition can be poison. Outside the operation that would poison the whole.
-        passes_poison = any(phi and propagates_poison(instruction, index) for index, phi in enumerate(phis))
-        return (spread, exact) if passes_poison or isinstance(spread.key(), Value) else None
+        return PhiExpression(gate, tuple(arms)), exact
+
+    def _open_arm(self, instruction: Instruction, operands: Operands, depth: int) -> Numbered | None:
+        """The number of an operation on phis, if each of their arms has been through that operation already."""
+        gate = next((self.as_phi[operand].gate for operand in operands if operand in self.as_phi), None)
+        if gate is None or self._distribute(instruction, operands, gate, False, depth) is None:
+            return None
+        return self.operation(instruction, operands)
+
+    def _number_of(self, spread: tuple[PhiExpression, bool]) -> Numbered | None:
+        key = spread[0].key()
+        number = key if isinstance(key, Value) else self._by_form.get(key)
+        return None if number is None else (number, spread[1] and number is not key)
 
     def _note_distributed(self, number: Value, spread: tuple[PhiExpression, bool] | None) -> None:
         if spread is not None and spread[1]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from passmgr.ir import Constant, ConstantInt, DominatorTree, Function, Instruction, Phi, Value
+from passmgr.ir import Constant, DominatorTree, Function, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
 from passmgr.ir.semantics import has_constants
 from passmgr_gvn.numbering.solver import Solver
@@ -55,13 +55,16 @@ class Elimination:
                     self.removed[instruction.opcode] += 1
                     self._tell("removed as redundant", instruction)
                     instruction.replace_with(other)
+        for phi, source, constant in solver.edge_constants:
+            if not phi.is_erased:
+                phi.set_incoming(source, constant)
 
     def _use_equals(self, instruction: Instruction, better: tuple[Value, ...]) -> None:
         """Under `x == y`, take the earlier of the two, or the constant."""
         numbers = self._solver.numbers
         for operand, number in zip(instruction.operands, better, strict=True):
             if numbers.get(operand, operand) is not number and not isinstance(operand, Constant):
-                other = number if type(number) is ConstantInt else self._member(number, instruction, operand)
+                other = self._member(number, instruction, operand)
                 if other is not None:
                     instruction.replace_operand(operand, other)
 
