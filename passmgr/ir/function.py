@@ -9,7 +9,8 @@ from passmgr.errors import IRError
 from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
 from passmgr.ir.block import Block
 from passmgr.ir.body import Body, BodySource
-from passmgr.ir.constants import BlockAddress, Constant, ConstantExpr, ConstantInt, Poison, zero
+from passmgr.ir.calls import CallBase
+from passmgr.ir.constants import BlockAddress, Constant, ConstantExpr, ConstantInt, Poison, globals_in, zero
 from passmgr.ir.globals import Callee
 from passmgr.ir.header import Header
 from passmgr.ir.instruction import Instruction
@@ -155,6 +156,17 @@ class Function(Callee):
     def set_attributes(self, attributes: Attributes) -> None:
         """Assign `attributes`. Callers rely on them, so this is for module passes."""
         self.attributes = attributes
+
+    @property
+    def is_address_taken(self) -> bool:
+        """Whether the module uses it in any way but to call it, with its own type. This is for module passes."""
+        for user in self.users:
+            if not isinstance(user, CallBase) or user.called_function is not self:
+                return True
+            constants = [operand for operand in user.operands[:-1] if isinstance(operand, Constant)]
+            if any(self in globals_in(constant, Function) for constant in constants):
+                return True
+        return False
 
     @property
     def subprogram(self) -> str | None:
