@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from passmgr.ir.instruction import PLAIN, Details, Instruction
 from passmgr.ir.types import VOID, Type
 from passmgr.ir.values import Value
-from passmgr.ir.verifier.operands import JUDGED_BY_TYPES, RULES
+from passmgr.ir.verifier.operands import RULES_OF_TYPES
 
 ABSENT = -1
 
@@ -45,13 +45,13 @@ class Template:
 
     def broken_rule(self) -> str | None:
         """Ask the verifier about a stand-in for the instruction, so that a wrong type is reported with its place."""
-        if self.cls is None or not issubclass(self.cls, JUDGED_BY_TYPES):
+        rule = RULES_OF_TYPES[self.cls or Instruction]
+        if self.cls is None or rule is None:
             return None
         model = object.__new__(self.cls)
         model.type, model.details = self.type, self.details
         model.operands = [given if position == ABSENT else _stand_in(given) for position, given, _ in self.slots]
-        rule = RULES[self.cls]
-        return rule(model) if rule else None
+        return rule(model)
 
 
 def _stand_in(type: Type) -> Value:

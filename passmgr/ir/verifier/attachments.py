@@ -13,7 +13,6 @@ from passmgr.ir.metadata import MDNode, MDOperand
 from passmgr.ir.terminators import Terminator
 from passmgr.ir.types import FLOAT, I32, I64, FloatType, PointerType, Type
 from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable, Memo
-from passmgr.ir.verifier.tbaa import check_access_tag
 
 _ACCESSES = ("load", "store", "call", "va_arg", "atomicrmw", "cmpxchg")
 _CALLS = ("call", "invoke", "callbr")
@@ -50,8 +49,9 @@ def check_attachments(it: Instruction, text: str, memo: Memo) -> str | None:
             return f"a '{it.opcode}' cannot have !{kind}"
         if kind in _OF_POINTERS and not isinstance(it.type, PointerType):
             return f"!{kind} is only for pointers"
-        if kind in _OF_NODES and (kind, node) not in memo.passed:
-            if message := _OF_NODES[kind](node):
+        rule = memo.access_tags.check if kind == "tbaa" else _OF_NODES.get(kind)
+        if rule and (kind, node) not in memo.passed:
+            if message := rule(node):
                 return message
             memo.passed.add((kind, node))
         if kind in _OF_INSTRUCTIONS and (message := _OF_INSTRUCTIONS[kind](it, node)):
@@ -163,7 +163,6 @@ def _assignment(it: Instruction, node: MDNode) -> str | None:
 
 _COMPONENTS = ("address", "address_is_null", "provenance", "read_provenance")
 _OF_NODES: dict[str, Callable[[MDNode], str | None]] = {
-    "tbaa": check_access_tag,
     "alias.scope": check_scope_list,
     "noalias": check_scope_list,
     "align": _alignment,

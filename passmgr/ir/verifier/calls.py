@@ -7,12 +7,14 @@ checks those once, and `_rules_for` picks the few that remain for each call.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from passmgr.ir.attributes import Attributes
 from passmgr.ir.calls import CallBase, CallBr, Invoke
 from passmgr.ir.constants import Constant, ConstantExpr, ConstantFloat, ConstantInt, InlineAsm, Poison, Undef
 from passmgr.ir.exceptions import CatchPad, CleanupPad
 from passmgr.ir.function import Function
+from passmgr.ir.globals import Global
 from passmgr.ir.instruction import FAST_MATH_FLAGS, Instruction
 from passmgr.ir.memory import Alloca, Load, Store
 from passmgr.ir.terminators import Ret
@@ -22,6 +24,7 @@ from passmgr.ir.verifier.attributes import check_attributes, range_of
 from passmgr.ir.verifier.conventions import check_convention, is_entry_point
 from passmgr.ir.verifier.findings import Excusable, Memo, Rule
 from passmgr.ir.verifier.intrinsics import family_of, rules_of, without_casts
+from passmgr.ir.verifier.ownership import check_owner
 from passmgr.ir.verifier.signatures import check_signature, is_current_form
 from passmgr.ir.verifier.types import is_floating, is_token_like
 
@@ -66,11 +69,12 @@ def check_call(it: CallBase, memo: Memo) -> str | None:
     """All the rules of a call but the types of its arguments, which `check_arguments` has."""
     details, callee = it.details, it.operands[-1]
     # The further arguments of a variadic call are the only ones whose types `details` does not give.
-    further = tuple([each.type for each in it.arguments]) if it.function_type.variadic else None
+    signature: Any = details.element_type
+    further = tuple([each.type for each in it.arguments]) if signature.variadic else None
     key = id(details), type(it), callee.type if isinstance(callee, Local) else callee, further
     site = memo.sites.get(key)
     if site is None:
-        if message := _check_site(it):
+        if message := (isinstance(callee, Global) and check_owner(callee, memo)) or _check_site(it):
             return message
         site = memo.sites[key] = details, tuple(_rules_for(it))  # This keeps the `id` from being used again.
     for rule in site[1]:

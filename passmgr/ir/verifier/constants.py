@@ -18,6 +18,7 @@ from passmgr.ir.globals import Global
 from passmgr.ir.types import ArrayType, PointerType, StructType, TargetType, VectorType
 from passmgr.ir.verifier.findings import Memo
 from passmgr.ir.verifier.operands import can_cast
+from passmgr.ir.verifier.ownership import check_owner
 from passmgr.ir.verifier.types import target_has
 
 
@@ -36,18 +37,6 @@ def check_constant(root: Constant, memo: Memo) -> str | None:
     if not any(type(each) is BlockAddress for each in seen):
         passed |= seen
     return None
-
-
-def is_only_a_callee(constant: Constant) -> bool:
-    return isinstance(constant, InlineAsm) or (isinstance(constant, Function) and constant._intrinsic is not None)
-
-
-def check_owner(symbol: Global, memo: Memo) -> str | None:
-    if symbol.module is not memo.module:
-        return f"{symbol.text} is a global of another module"
-    needs_no_declaration = isinstance(symbol, Function) and symbol._intrinsic is not None
-    is_there = needs_no_declaration or memo.module._symbols.get(symbol.text) is symbol
-    return None if is_there else f"{symbol.text} is no longer in the module"
 
 
 def _check_one(constant: Constant, memo: Memo) -> str | None:

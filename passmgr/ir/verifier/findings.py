@@ -10,6 +10,7 @@ from passmgr.errors import VerifyError
 from passmgr.ir.block import Block
 from passmgr.ir.instruction import Instruction
 from passmgr.ir.names import Names
+from passmgr.ir.verifier.tbaa import AccessTags
 
 if TYPE_CHECKING:
     from passmgr.ir.globals import Global
@@ -49,6 +50,7 @@ class Memo:
     def forget(self) -> None:
         self.edits = self.module._edits
         self.revision: int | None = None  # When all that lies outside bodies last passed.
+        self.access_tags = AccessTags()
         self.passed: set[object] = set()
         self.attachments: dict[type, set[str]] = defaultdict(set)  # Those that suit any instruction of a class.
         self.sites: dict[object, tuple[object, tuple[Rule, ...]]] = {}

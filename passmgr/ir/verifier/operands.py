@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 from passmgr.errors import IRError
-from passmgr.ir.calls import CallBase
 from passmgr.ir.constants import Constant, ConstantInt, ZeroInitializer
 from passmgr.ir.exceptions import CatchPad, CatchRet, CatchSwitch, CleanupPad, CleanupRet, LandingPad
 from passmgr.ir.instruction import FAST_MATH_FLAGS, Instruction
@@ -43,7 +42,6 @@ from passmgr.ir.types import (
     VectorType,
     element_at,
 )
-from passmgr.ir.verifier.calls import check_arguments
 from passmgr.ir.verifier.findings import Rule
 from passmgr.ir.verifier.types import AMX, bits, foreign_to, is_floating, is_scalable, is_sized, lanes
 
@@ -235,7 +233,7 @@ def _atomic(it: MemoryAccess, accessed: Type) -> str | None:
     return None if size >= 8 and size.bit_count() == 1 else "an atomic access must be of a power of two of bytes"
 
 
-def _gep(it: GetElementPtr) -> str | None:
+def _gep_types(it: GetElementPtr) -> str | None:
     operands = it.operands
     if type(operands[0].type) is not PointerType and not isinstance(operands[0].type.scalar, PointerType):
         return "the base must be a pointer"
@@ -247,27 +245,36 @@ def _gep(it: GetElementPtr) -> str | None:
     indexed = it.source_type
     if type(indexed) is not IntType and (message := _check_indexed(indexed)):
         return message
-    if it.details.flags and not it.details.flags <= FLAGS["getelementptr"]:
-        return _flags(it)
-    for index in operands[2:]:
+    return None if it.details.flags <= FLAGS["getelementptr"] else _flags(it)
+
+
+def _gep(it: GetElementPtr) -> str | None:
+    if message := _gep_types(it):
+        return message
+    indexed = it.source_type
+    for index in it.operands[2:]:
         if isinstance(indexed, StructType):
             if isinstance(index, Constant) and isinstance(index.type, VectorType):
                 index = ConstantInt(I32, 0) if isinstance(index, ZeroInitializer) else (*index.parts, index)[0]
             if not isinstance(index, ConstantInt) or index.type is not I32 or index.value >= len(indexed.fields):
                 return f"an index into {indexed} must be an i32 constant that names a field"
             indexed = indexed.fields[index.value]
-        elif isinstance(indexed, ArrayType | VectorType):
+        elif isinstance(indexed, (ArrayType, VectorType)):
             indexed = indexed.element
         else:
             return f"type {indexed} cannot be indexed"
     return None
 
 
-@lru_cache(maxsize=4096)
 def _check_indexed(type: Type) -> str | None:
-    if isinstance(type, StructType) and is_scalable(type):
-        return "a struct that holds a scalable vector cannot be indexed"
-    return None if is_sized(type) else f"type {type} has no size"
+    if not is_sized(type):
+        return f"type {type} has no size"
+    return "a struct that holds a scalable vector cannot be indexed" if _is_scalable_struct(type) else None
+
+
+@lru_cache(maxsize=4096)
+def _is_scalable_struct(type: Type) -> bool:
+    return isinstance(type, StructType) and is_scalable(type)
 
 
 def _fits_lanes(index: Type, it: GetElementPtr) -> bool:
@@ -367,7 +374,6 @@ RULES = _Rules(
         ExtractValue: _aggregate_element,
         InsertValue: _aggregate_element,
         Fence: _ordering,
-        CallBase: check_arguments,
         Ret: _ret,
         CondBr: _asks(lambda value: value.type is I1, "the condition must have type i1"),
         Switch: _switch,
@@ -381,7 +387,7 @@ RULES = _Rules(
     }
 )
 
-JUDGED_BY_TYPES: tuple[type[Instruction], ...] = (
+_JUDGED_BY_TYPES = (
     BinaryOp,
     Compare,
     Cast,
@@ -392,9 +398,16 @@ JUDGED_BY_TYPES: tuple[type[Instruction], ...] = (
     InsertElement,
     ExtractValue,
     InsertValue,
+    Alloca,
+    MemoryAccess,
+    Fence,
+    CondBr,
+    IndirectBr,
 )
-JUDGED_BY_TYPES += (Alloca, MemoryAccess, Fence, CondBr, IndirectBr)
-"""The rules of these look at nothing but types, so the reader asks them once for each shape of line."""
 
-RULES_AFTER_READING = _Rules({**RULES, **dict.fromkeys((*JUDGED_BY_TYPES, CallBase))})
+RULES_OF_TYPES = _Rules({Instruction: None, GetElementPtr: _gep_types})
+"""The rules that look at nothing but types. The reader asks them, once for each shape of line."""
+RULES_OF_TYPES.update({cls: RULES[cls] for cls in _JUDGED_BY_TYPES})
+
+RULES_AFTER_READING = _Rules({**RULES, **dict.fromkeys((*_JUDGED_BY_TYPES, GetElementPtr, Ret))})
 """What is left to check in a body that is as the reader made it."""

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from passmgr.ir.block import Block
+from collections.abc import Sequence
+
 from passmgr.ir.calls import CallBase, Invoke
-from passmgr.ir.constants import Constant, ConstantInt
-from passmgr.ir.dominance import DominatorTree
+from passmgr.ir.constants import Constant, ConstantInt, InlineAsm
 from passmgr.ir.function import Function
 from passmgr.ir.globals import Global
 from passmgr.ir.instruction import FAST_MATH_FLAGS, Instruction
 from passmgr.ir.memory import Alloca
 from passmgr.ir.names import Names
 from passmgr.ir.phi import Phi
-from passmgr.ir.types import LABEL, METADATA, VOID
-from passmgr.ir.values import Argument, Local, Value
+from passmgr.ir.types import LABEL, METADATA, TOKEN, VOID
+from passmgr.ir.values import Local, Value
 from passmgr.ir.verifier.attachments import check_attachments
-from passmgr.ir.verifier.calls import check_call, misuse_of_swift_error
-from passmgr.ir.verifier.constants import check_constant, check_owner, is_only_a_callee
+from passmgr.ir.verifier.availability import Availability
+from passmgr.ir.verifier.calls import check_arguments, check_call, misuse_of_swift_error
+from passmgr.ir.verifier.constants import check_constant
 from passmgr.ir.verifier.convergence import check_convergence
 from passmgr.ir.verifier.debug_info import check_debug_info
 from passmgr.ir.verifier.findings import Memo, fault
 from passmgr.ir.verifier.intrinsics import family_of
 from passmgr.ir.verifier.operands import RULES, RULES_AFTER_READING
+from passmgr.ir.verifier.ownership import check_owner, require_local
 from passmgr.ir.verifier.pads import check_exceptions
 from passmgr.ir.verifier.types import AMX, is_floating, is_token_like
 
@@ -46,20 +48,20 @@ def check_body(function: Function, memo: Memo) -> None:
             raise fault(user, "a 'swifterror' slot can only be loaded, stored to, or passed on as one")
     if walk.has_pads and (found := check_exceptions(function)):
         memo.report(*found)
-    if walk.controls_convergence and (found := check_convergence(function, walk.dominators)):
+    if walk.controls_convergence and (found := check_convergence(function, walk.availability.dominators)):
         memo.report(*found)
     if (function.revision or function.module._edits or memo.is_audit) and (found := check_debug_info(function)):
         memo.report(*found)
 
 
 class _Walk:
-    """Goes down the dominator tree with the set of values in scope, so that the usual operand costs one lookup."""
+    """Keeps a set of values that are sure to be in scope, so that the usual instruction costs one lookup."""
 
     def __init__(self, function: Function, memo: Memo) -> None:
         self.function = function
         self.memo = memo
-        self.dominators = DominatorTree.of(function)
-        self.visible: set[Value] = set(function.arguments)  # It also takes the constants that have passed.
+        self.availability = Availability(function)
+        self.visible: set[Value] = set(function.arguments)  # Then the entry block, this block, and constants.
         self.swift_errors: list[Local] = [
             argument
             for argument, attributes in zip(function.arguments, function.parameter_attributes, strict=False)
@@ -69,59 +71,59 @@ class _Walk:
         self.controls_convergence = False
 
     def run(self) -> None:
-        dominators, memo, visible = self.dominators, self.memo, self.visible
+        memo, visible, entry = self.memo, self.visible, self.function.entry
         is_edited = self.function.revision != 0
-        rules, attachments = RULES if is_edited else RULES_AFTER_READING, memo.attachments
-        open_blocks: list[Block] = []
-        unreachable = [block for block in self.function.blocks if block not in dominators._start]
-        for block in (*dominators.preorder, *unreachable):
-            parent = dominators._parent.get(block)
-            while open_blocks and open_blocks[-1] is not parent:
-                visible.difference_update(open_blocks.pop().instructions)
-            open_blocks.append(block)
-            for it in block.instructions:
-                cls = type(it)
-                if cls is Phi:
-                    self._phi(it)  # type: ignore[arg-type]
-                elif not visible.issuperset(it.operands):
-                    for operand in it.operands:
-                        if type(operand) is ConstantInt:
-                            visible.add(operand)
+        rules, attachments, passed = RULES if is_edited else RULES_AFTER_READING, memo.attachments, memo.passed
+        are_visible, add = visible.issuperset, visible.add
+        for block in self.function.blocks:
+            instructions = block.instructions
+            for it in instructions:
+                cls, operands = type(it), it.operands
+                if cls in _NOTABLE:
+                    operands = self._note(it)
+                if not are_visible(operands):
+                    for operand in operands:
+                        if type(operand) is ConstantInt or operand in passed:
+                            add(operand)
                         elif operand not in visible:
                             self._operand(it, operand)
-                rule = rules[cls]
-                if rule is not None and (message := rule(it)):
+                if (rule := rules[cls]) and (message := rule(it)):
                     memo.report(it, message)
-                if cls in _NOTABLE:
-                    self._note(it)
-                if meta := it._meta:
-                    if meta[3] == "d" and meta.startswith(", !dbg !") and meta[8].isdigit():
+                if (meta := it._meta) and meta not in attachments[cls]:
+                    if meta.startswith(", !dbg !") and meta[8].isdigit():
                         meta = meta[end:] if (end := meta.find(",", 8)) > 0 else ""
                     if meta and meta not in attachments[cls] and (message := check_attachments(it, meta, memo)):
                         memo.report(it, message)
-                if is_edited:
-                    if it._records:
-                        self._records(it)
-                    if it.is_terminator and it._next is not None:
-                        raise fault(it, "a terminator must be the last instruction of its block")
-                visible.add(it)
+                add(it)
+            if is_edited:
+                self._check_edits(instructions)
+            if block is not entry:
+                visible.difference_update(instructions)
             if it.opcode in _EXCEPTIONAL:
                 self.has_pads = True
-                if isinstance(it, Invoke):  # Its result exists only on one edge.
-                    visible.discard(it)
+                visible.discard(it)  # The result of an invoke exists only on one edge.
 
-    def _note(self, it: Instruction) -> None:
+    def _note(self, it: Instruction) -> Sequence[Value]:
+        """Apply the rules of a call or a phi, note what needs a further look, and return the operands left to check."""
+        operands = it.operands
         if isinstance(it, CallBase):
+            if self.function.revision and (message := check_arguments(it)):
+                raise fault(it, message)
             if message := check_call(it, self.memo):
                 self.memo.report(it, message)
-            if it.details.bundles or it.type.text == "token":
+            if it.details.bundles or it.type is TOKEN:
                 is_controlled = any(tag == "convergencectrl" for tag, _ in it.bundles)
                 if is_controlled or (family_of(it) or "").startswith("experimental.convergence."):
                     self.controls_convergence = True
-        elif it.is_pad:
+            return operands[:-1] if type(operands[-1]) in (Function, InlineAsm) else operands
+        if isinstance(it, Phi):
+            self._phi(it)
+            return ()
+        if it.is_pad:
             self.has_pads = True
         elif "swifterror" in it.details.flags:
             self.swift_errors.append(it)
+        return operands
 
     def _phi(self, phi: Phi) -> None:
         block, type = phi.block, phi.type
@@ -146,47 +148,46 @@ class _Walk:
                 if message := check_constant(value, self.memo):
                     raise fault(phi, message)
                 continue
-            _check_ownership(phi, value)
-            if not self.dominators.is_available_on(value, source, block):
+            require_local(phi, value)
+            if isinstance(value, Instruction) and not self.availability.on_edge(value, source, block):
                 names = Names(block.function)
                 raise fault(phi, f"the definition of {names[value]} does not dominate the edge from {names[source]}")
 
     def _operand(self, user: Instruction, operand: Value) -> None:
         """An operand that is not known to be in scope."""
         if isinstance(operand, Constant):
-            if operand in self.memo.passed:
-                self.visible.add(operand)
-            elif message := self._constant(user, operand):
-                raise fault(user, message)
+            if operand.type is not AMX:
+                if message := check_constant(operand, self.memo):
+                    raise fault(user, message)
+            elif isinstance(user, CallBase) and user.intrinsic and operand in user.arguments:
+                raise fault(user, "an intrinsic cannot take a constant of type x86_amx")
             return
-        _check_ownership(user, operand)
-        if not self.dominators.is_available(operand, user) and not _is_only_metadata(user, operand):
+        require_local(user, operand)
+        if not isinstance(operand, Instruction):
+            return
+        if not self.availability.at(operand, user) and not _is_only_metadata(user, operand):
             where = " (the result of an invoke exists only on its normal edge)" if isinstance(operand, Invoke) else ""
             raise fault(user, f"the definition of {Names(user.function)[operand]} does not dominate this use{where}")
 
-    def _constant(self, user: Instruction, constant: Constant) -> str | None:
-        if isinstance(user, CallBase):
-            if is_only_a_callee(constant) and user.operands.index(constant) == len(user.operands) - 1:
-                return check_owner(constant, self.memo) if isinstance(constant, Global) else None
-            if constant.type is AMX and user.intrinsic and constant in user.arguments:
-                return "an intrinsic cannot take a constant of type x86_amx"
-        return None if constant.type is AMX else check_constant(constant, self.memo)
-
-    def _records(self, it: Instruction) -> None:
-        for record in it._records:
-            for value in (*record.values, record.address):
-                if isinstance(value, Global):
-                    if message := check_owner(value, self.memo):
-                        raise fault(it, message)
-                elif value is not None and value not in self.visible:
-                    _check_ownership(it, value)
+    def _check_edits(self, instructions: Sequence[Instruction]) -> None:
+        """What the reader cannot get wrong."""
+        for it in instructions:
+            if it.is_terminator and it._next is not None:
+                raise fault(it, "a terminator must be the last instruction of its block")
+            for record in it._records:
+                for value in (*record.values, record.address):
+                    if isinstance(value, Global):
+                        if message := check_owner(value, self.memo):
+                            raise fault(it, message)
+                    elif value is not None and value not in self.visible:
+                        require_local(it, value)
 
 
 def _subclasses(cls: type[Instruction]) -> list[type[Instruction]]:
     return [cls, *(each for child in cls.__subclasses__() for each in _subclasses(child))]
 
 
-_NOTABLE = frozenset(cls for cls in _subclasses(Instruction) if cls.is_pad or issubclass(cls, CallBase | Alloca))
+_NOTABLE = frozenset(cls for cls in _subclasses(Instruction) if cls.is_pad or issubclass(cls, CallBase | Alloca | Phi))
 
 
 def _is_only_metadata(user: Instruction, operand: Value) -> bool:
@@ -194,10 +195,3 @@ def _is_only_metadata(user: Instruction, operand: Value) -> bool:
     parameters = user.function_type.parameters if isinstance(user, CallBase) else ()
     places = [index for index, each in enumerate(user.operands) if each is operand]
     return all(index < len(parameters) and parameters[index] is METADATA for index in places)
-
-
-def _check_ownership(user: Instruction, operand: Value) -> None:
-    if isinstance(operand, Instruction | Block) and operand.is_erased:
-        raise fault(user, "an operand was erased, or never inserted")
-    if isinstance(operand, Instruction | Block | Argument) and operand.function is not user.block.function:
-        raise fault(user, f"an operand belongs to another function, {operand.function.text}")
