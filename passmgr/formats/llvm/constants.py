@@ -27,6 +27,7 @@ from passmgr.ir.constants import (
 )
 from passmgr.ir.function import Function
 from passmgr.ir.globals import Global
+from passmgr.ir.internals import body_of
 from passmgr.ir.operations import INT_PREDICATES
 from passmgr.ir.spelling import unquote_bytes
 from passmgr.ir.types import (
@@ -140,7 +141,8 @@ class Constants(Terms):
                 return InlineAsm(self.text(node))
             case "block_address":
                 function = self.symbol(parts[0])
-                if not isinstance(function, Function) or function.is_declaration:
+                # A body that is being read has its source, but no blocks yet.
+                if not isinstance(function, Function) or (function.is_declaration and not body_of(function).source):
                     raise Fault("blockaddress takes a function that is defined in this module", parts[0].start)
                 return BlockAddress(function, canonical(self.words[parts[1].start]))
             case "wrapped_global":

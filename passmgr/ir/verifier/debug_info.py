@@ -41,7 +41,9 @@ class _Checker:
     def __init__(self, function: Function) -> None:
         self.table = function.module.metadata
         self.own = function.debug_info
-        self.homes: dict[str, DISubprogram | None] = {}  # Of the locations, scopes and variables that have passed.
+        self.homes: dict[str, DISubprogram | None] = {}  # The subprogram of each location that has passed.
+        self.scopes: set[str] = set()  # Those that are known to lie in this function.
+        self.variables: dict[str, DISubprogram | None] = {}
         self.arguments: dict[int, MDNode] = {}
 
     def check(self, it: Instruction) -> str | None:
@@ -62,7 +64,7 @@ class _Checker:
 
     def _location(self, text: str) -> str | None:
         plain = _PLAIN_LOCATION.fullmatch(self.table[text])
-        if plain and self.own is self.homes.get(plain[1], False):
+        if plain and plain[1] in self.scopes:
             self.homes[text] = self.own
             return None
         location = self.table.node(text)
@@ -72,8 +74,6 @@ class _Checker:
         for each in chain:
             if not _is_local(each.scope) or each.subprogram is None:
                 return f"the scope of the location {each.text} must be a subprogram or a lexical block"
-            if each.text in self.homes and each is not location:
-                break
         outermost = chain[-1].subprogram
         if chain[-1].fields.get("inlinedAt") is not None:
             return f"the location {text} must be inlined at another location"
@@ -81,8 +81,8 @@ class _Checker:
             name = outermost.name if outermost else ""
             return f"the location {text} lies in another function's scope, that of '{name}'"
         self.homes[text] = location.subprogram
-        if plain:
-            self.homes[plain[1]] = location.subprogram
+        if plain and self.own:
+            self.scopes.add(plain[1])
         return None
 
     def _record(self, record: DebugRecord) -> str | None:
@@ -90,18 +90,18 @@ class _Checker:
             return "there is no location"
         if record.location not in self.homes and (message := self._location(record.location)):
             return message
-        if record.variable not in self.homes:
+        if record.variable not in self.variables:
             variable = self.table.node(record.variable)
             wanted = "DILabel" if record.kind == "label" else "DILocalVariable"
             scope = variable.field("scope", DIScope)
             if variable.kind != wanted or scope is None or not _is_local(scope):
                 return f"{record.variable} is not a {wanted} of a function"
-            self.homes[record.variable] = scope.subprogram
+            self.variables[record.variable] = scope.subprogram
             number = variable.field("arg", int)
             is_own = self.own and "inlinedAt" not in self.table[record.location]
             if number and is_own and self.arguments.setdefault(number, variable).fields != variable.fields:
                 return f"{record.variable} and {self.arguments[number].text} both describe parameter {number}"
-        if self.homes[record.variable] is not self.homes[record.location]:
+        if self.variables[record.variable] is not self.homes[record.location]:
             return "the variable and the location lie in different functions"
         if record.kind == "label":
             return None

@@ -80,10 +80,11 @@ class Memo:
 def fault(place: Instruction | Block | Global | None, message: str) -> VerifyError:
     """The error for an instruction, a block, a global, or (None) the module as a whole."""
     if not isinstance(place, Instruction | Block):
-        return VerifyError(f"in {'the module' if place is None else place.text}: {message}")
-    block = place if isinstance(place, Block) else place.block
-    heading = f"in function {block.function.text}, block {Names(block.function)[block]}: {message}"
-    error = VerifyError(heading if place is block else f"{heading}\n  {_shown(place)}")
+        error = VerifyError(f"in {'the module' if place is None else place.text}: {message}")
+    else:
+        block = place if isinstance(place, Block) else place.block
+        heading = f"in function {block.function.text}, block {Names(block.function)[block]}: {message}"
+        error = VerifyError(heading if place is block else f"{heading}\n  {_shown(place)}")
     error.place = place
     return error
 
