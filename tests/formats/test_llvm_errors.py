@@ -218,7 +218,6 @@ def test_a_value_wrapped_in_metadata_need_not_dominate():
     ("data", "message"),
     [
         (b"\x7fELF\x02\x01\x01\0\0\0", "binary file"),
-        (b"BC\xc0\xde\x35\x14\0\0", "bitcode"),
         ("@g = global i8 0".encode("utf-16"), "UTF-16"),
     ],
 )

@@ -31,7 +31,7 @@ def first_in_module(error: ParseError, text: str, read: Callable[[str], Module])
     """The earliest mistake of a text, given that `read` failed on it with `error`."""
     if error.message.endswith("which is the limit"):
         return error
-    entities = list(re.finditer(_ENTITY, text))
+    entities = entities_of(text)
     broken: list[re.Match[str]] = []
     for _ in range(_MAX_ROUNDS):
         line_start = sum(map(len, text.split("\n", error.line - 1)[:-1])) + error.line - 1
@@ -58,10 +58,10 @@ def first_in_module(error: ParseError, text: str, read: Callable[[str], Module])
 
 
 def _stand_ins(kept: list[re.Match[str]], dropped: list[re.Match[str]], broken: list[re.Match[str]]) -> str:
-    defined = {_name_of(each) for each in kept}
+    defined = {name_of(each) for each in kept}
     lines = []
     for entity in dropped:
-        name = _name_of(entity)
+        name = name_of(entity)
         if name in defined:
             continue
         defined.add(name)
@@ -81,7 +81,13 @@ def _stand_ins(kept: list[re.Match[str]], dropped: list[re.Match[str]], broken: 
     return "\n".join(lines)
 
 
-def _name_of(entity: re.Match[str]) -> str:
+def entities_of(text: str) -> list[re.Match[str]]:
+    """The first line of each top-level entity that starts a line, found without parsing."""
+    return list(re.finditer(_ENTITY, text))
+
+
+def name_of(entity: re.Match[str]) -> str:
+    """What an entity defines, with its sigil; or an empty string."""
     return canonical(name) if (name := entity["function"] or entity["name"] or entity["type"]) else ""
 
 

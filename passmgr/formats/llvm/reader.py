@@ -93,6 +93,7 @@ class _Reader:
         self.module._read_again = lambda: _Reader(source).run()
         self.shapes = shapes_of(self.module)
         self.context = self.shapes.context
+        self.context.source = source
         self.outline = Outliner(source, self.context.parser)
         self.symbols = Symbols(self.shapes, source)
         self.assembly: list[str] = []

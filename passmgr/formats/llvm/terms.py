@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from passmgr.errors import IRError
 from passmgr.formats.llvm.syntax import Fault, Node, Parser, render
@@ -28,6 +29,9 @@ from passmgr.ir.types import (
     VectorType,
 )
 
+if TYPE_CHECKING:
+    from passmgr.formats.llvm.bodies import Source
+
 _MAX_ALIGN = 1 << 32
 _SIMPLE_TYPES = {"label": LABEL, "token": TOKEN, "metadata": METADATA, "void": VOID, "ptr": PTR}
 
@@ -37,6 +41,7 @@ class Context:
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        self.source: Source | None = None
         self.parser = Parser()
         self.types: dict[str, Type] = dict(_SIMPLE_TYPES)  # Every type that one token spells.
         self.groups: dict[str, tuple[str, ...]] = {}
