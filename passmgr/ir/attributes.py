@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from passmgr.errors import IRError
+from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_PARAMETERS
+from passmgr.ir.guard import Guarded, put
 
 _ATTRIBUTE = re.compile(r'("[^"]*"|[\w#-]+)\s*(?:=\s*(.*)|\((.*)\)|(.*))', re.DOTALL)
 
@@ -18,9 +20,11 @@ class Access(NamedTuple):
     writes: bool
 
     def meet(self, other: Access) -> Access:
+        """What both allow."""
         return Access(self.reads and other.reads, self.writes and other.writes)
 
     def join(self, other: Access) -> Access:
+        """What either allows."""
         return Access(self.reads or other.reads, self.writes or other.writes)
 
 
@@ -33,13 +37,16 @@ class MemoryEffects(NamedTuple):
 
     @property
     def reads(self) -> bool:
+        """Whether any memory may be read."""
         return self.arguments.reads or self.inaccessible.reads or self.other.reads
 
     @property
     def writes(self) -> bool:
+        """Whether any memory may be written."""
         return self.arguments.writes or self.inaccessible.writes or self.other.writes
 
     def meet(self, other: MemoryEffects) -> MemoryEffects:
+        """What both allow."""
         if other is ANY_EFFECTS or self is ANY_EFFECTS:
             return other if self is ANY_EFFECTS else self
         return MemoryEffects(*map(Access.meet, self, other))
@@ -58,20 +65,24 @@ _OLDER_SPELLINGS = {
 }
 
 
-class Attributes:
+class Attributes(Guarded):
     """An immutable list of attributes, each as LLVM spells it: `Attributes(["noundef", "align 8"])`.
 
     Iterating gives the attributes with groups (`#3`) expanded; `text` keeps the groups as they were written.
     """
 
     __slots__ = ("_items", "_memory", "_values", "text")
+    text: str
+    _items: dict[str, str]
+    _values: dict[str, str]
+    _memory: MemoryEffects | None
 
     def __init__(self, items: Iterable[str] = (), groups: Mapping[str, Iterable[str]] | None = None) -> None:
         written = (items,) if isinstance(items, str) else tuple(items)
-        self.text = " ".join(written)
-        self._items: dict[str, str] = {}
-        self._values: dict[str, str] = {}
-        self._memory: MemoryEffects | None = None
+        put(self, "text", " ".join(written))
+        put(self, "_items", {})
+        put(self, "_values", {})
+        put(self, "_memory", None)
         for entry in written:
             for item in groups.get(entry, ()) if groups is not None and entry[0] == "#" else (entry,):
                 found = _ATTRIBUTE.match(item)
@@ -92,6 +103,7 @@ class Attributes:
         return Attributes(_outside_group(item) for item in (self._items | Attributes(items)._items).values())
 
     def without(self, *names: str) -> Attributes:
+        """A list without the attributes of these names."""
         if not any(name in self._values for name in names):
             return self
         return Attributes(_outside_group(item) for name, item in self._items.items() if name not in names)
@@ -124,14 +136,28 @@ class Attributes:
         return f"Attributes({list(self)})"
 
 
-def checked_attributes(given: Iterable[str]) -> Attributes:
-    """Attributes from what a pass assigns: `Attributes`, or a list of words."""
-    if isinstance(given, Attributes):
+def checked_attributes(given: Iterable[str], allowed: frozenset[str], present: Attributes | None = None) -> Attributes:
+    """What a pass assigns in place of `present`: `Attributes`, or a list of words whose names are among `allowed`."""
+    if not isinstance(given, Attributes):
+        items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+        if not all(isinstance(item, str) and _ATTRIBUTE.match(item) for item in items):
+            raise IRError(f"attributes are given as Attributes or a list of words, not {given!r}")
+        given = Attributes(map(_outside_group, items))
+    if given is present:
         return given
-    items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    if not all(isinstance(item, str) for item in items):
-        raise IRError(f"attributes are given as Attributes or a list of str, not {given!r}")
-    return Attributes(items)
+    for name in given._values:
+        if name[0] not in '"#' and name not in allowed and not (present and present.has(name)):
+            known = name in OF_FUNCTIONS or name in OF_PARAMETERS
+            raise IRError(f"the attribute '{name}' cannot stand here" if known else f"'{name}' is not an attribute")
+    return given.adding() if "#" in given.text else given  # A group's number may be that of another module.
+
+
+def checked_per_parameter(given: Iterable[Iterable[str]], present: tuple[Attributes, ...]) -> tuple[Attributes, ...]:
+    """What a pass assigns in place of the attributes of each parameter or argument."""
+    listed = list(given)
+    if len(listed) != len(present):
+        raise IRError(f"there must be {len(present)} lists of attributes, one for each parameter; not {len(listed)}")
+    return tuple([checked_attributes(new, OF_PARAMETERS, old) for new, old in zip(listed, present, strict=True)])
 
 
 def _outside_group(item: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import Poison
+from passmgr.ir.constants import BlockAddress, Poison
+from passmgr.ir.guard import put, unguarded
 from passmgr.ir.instruction import NOWHERE, Instruction
 from passmgr.ir.phi import Phi
 from passmgr.ir.terminators import Br, Terminator
@@ -42,6 +43,9 @@ class Block(Local):
     )
 
     def __init__(self, function: Function, name: str | None = None) -> None:
+        """For the function, which a pass asks instead."""
+        cls = self.__class__
+        put(self, "__class__", unguarded(cls))
         self.type = LABEL
         self.function = function
         self.successors: tuple[Block, ...] = ()
@@ -58,6 +62,7 @@ class Block(Local):
         self._next: Block | None = None
         self._preds: dict[Block, int] = {}  # The number of edges from each.
         self._trailing: tuple[DebugRecord, ...] = ()  # Records that wait for a new terminator.
+        self.__class__ = cls
 
     def __iter__(self) -> Iterator[Instruction]:
         """The instructions as they are now. Edit freely meanwhile: those that leave the block are skipped."""
@@ -75,11 +80,18 @@ class Block(Local):
             while instruction is not None:
                 found.append(instruction)
                 instruction = instruction._next
-            listed = self._listed = tuple(found)
+            listed = tuple(found)
+            put(self, "_listed", listed)
         return listed
 
     @property
+    def first(self) -> Instruction | None:
+        """The first instruction, or None while there is none."""
+        return self._first
+
+    @property
     def terminator(self) -> Terminator:
+        """The last instruction. It is an error to ask a block that does not end in a terminator yet."""
         last = self._last
         if isinstance(last, Terminator):
             return last
@@ -154,7 +166,7 @@ class Block(Local):
         self.append(new)
         for successor in before:
             if self not in successor._preds:
-                successor._forget(self)
+                successor.remove_phi_entries(self)
 
     def jump_to(self, target: Block) -> None:
         """End in an unconditional branch, usually to one of the present successors."""
@@ -173,9 +185,30 @@ class Block(Local):
         values = {phi: self._value_for(phi, old, incoming or {}) for phi in new.phis}
         terminator = self.terminator
         terminator.set_targets([new if target is old else target for target in terminator.targets])
-        old._forget(self)
+        old.remove_phi_entries(self)
         for phi, value in values.items():
             phi.set_incoming(self, value)
+
+    def remove_phi_entries(self, source: Block) -> None:
+        """Have each phi drop its entry for a block that no longer leads here, or soon will not."""
+        for phi in self.phis:
+            if phi.has_incoming(source):
+                phi.remove_incoming(source)
+
+    def take_address(self) -> BlockAddress:
+        """The constant through which an `indirectbr` can come here."""
+        function = self.function
+        if self is function.entry or self.is_erased:
+            raise IRError(f"{self!r} can have no address: it is the entry, or it was erased")
+        addressed = function._body.addressed
+        label = next((label for label, block in addressed.items() if block is self), "") if self.address_taken else ""
+        if not label:
+            label = f"%address.{len(addressed)}"
+            while label in addressed:
+                label += "_"
+            self._mark_addressed(label)
+            self._touch()
+        return BlockAddress(function, label)
 
     def can_split_edge(self, successor: Block) -> bool:
         """False for an edge that unwinds, and for one out of an `indirectbr` or a `callbr`."""
@@ -259,11 +292,6 @@ class Block(Local):
             raise IRError(f"'{phi}' would need two values from {self!r}: split the edge first")
         return value
 
-    def _forget(self, source: Block) -> None:
-        for phi in self.phis:
-            if phi.has_incoming(source):
-                phi.remove_incoming(source)
-
     def _move_tail(self, start: Instruction, target: Block) -> None:
         """Move the instructions from `start` on, with their debug records, to the end of a block with no terminator."""
         last, before = self.terminator, start._prev
@@ -284,7 +312,7 @@ class Block(Local):
         target._last = last
         moved: Instruction | None = start
         while moved is not None:
-            moved.block = target
+            put(moved, "block", target)
             for journal in self.function._journals:
                 journal[moved] = None
             moved = moved._next
@@ -296,24 +324,26 @@ class Block(Local):
 
     def _link(self, instruction: Instruction, before: Instruction | None) -> None:
         previous = self._last if before is None else before._prev
-        instruction.block, instruction._prev, instruction._next = self, previous, before
+        put(instruction, "block", self)
+        put(instruction, "_prev", previous)
+        put(instruction, "_next", before)
         if previous is None:
             self._first = instruction
         else:
-            previous._next = instruction
+            put(previous, "_next", instruction)
         if before is None:
             self._last = instruction
             if self._trailing:
                 self._hand_over(self._trailing, instruction)
                 self._trailing = ()
         else:
-            before._prev = instruction
+            put(before, "_prev", instruction)
         if self._ordered:
             low = previous._order if previous else before._order - 2 if before else 0
             high = before._order if before else low + 2
             instruction._order = (low + high) / 2
             self._ordered = low < instruction._order < high
-        self._listed = None
+        put(self, "_listed", None)
         function = self.function
         function.revision += 1
         for journal in function._journals:
@@ -326,18 +356,20 @@ class Block(Local):
         if previous is None:
             self._first = following
         else:
-            previous._next = following
+            put(previous, "_next", following)
         if following is None:
             self._last = previous
         else:
-            following._prev = previous
+            put(following, "_prev", previous)
         if instruction._records:
             if following is None:
                 self._trailing = instruction._records + self._trailing
             self._hand_over(instruction._records, following)
             instruction._records = ()
-        instruction.block = NOWHERE
-        instruction._prev = instruction._next = self._listed = None
+        put(instruction, "block", NOWHERE)
+        put(instruction, "_prev", None)
+        put(instruction, "_next", None)
+        put(self, "_listed", None)
         self.function.revision += 1
         if isinstance(instruction, Terminator):
             self._change_edges(instruction.targets, ())
@@ -345,7 +377,7 @@ class Block(Local):
     @staticmethod
     def _hand_over(records: tuple[DebugRecord, ...], heir: Instruction | None) -> None:
         for record in records:
-            record.instruction = heir
+            put(record, "instruction", heir)
         if heir is not None and records:
             heir._records = records + heir._records
             for journal in heir.block.function._journals:
@@ -360,19 +392,23 @@ class Block(Local):
             else:
                 del target._preds[self]
         last = self._last
-        self.successors = tuple(dict.fromkeys(last.targets)) if isinstance(last, Terminator) else ()
+        put(self, "successors", tuple(dict.fromkeys(last.targets)) if isinstance(last, Terminator) else ())
         self.function.revision += 1
         self.function.cfg_revision += 1
 
     def _mark_erased(self) -> None:
-        self.is_erased = True
+        put(self, "is_erased", True)
+
+    def _mark_addressed(self, label: str) -> None:
+        put(self, "address_taken", True)
+        self.function._body.addressed[label] = self
 
     def _move_to(self, function: Function) -> None:
-        self.function = function
+        put(self, "function", function)
 
     def _number(self) -> None:
         for position, instruction in enumerate(self.instructions):
-            instruction._order = position
+            put(instruction, "_order", position)
         self._ordered = True
 
     def _touch(self) -> None:

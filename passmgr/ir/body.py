@@ -153,8 +153,6 @@ class Body:
         twins.update(blocks.items())
         pairs = []
         for block, twin in blocks.items():
-            if block.address_taken:
-                twin.address_taken = True
             for instruction in block.instructions:
                 twins[instruction] = made = twin.append(instruction.clone(twins))
                 pairs.append((instruction, made))
@@ -166,8 +164,14 @@ class Body:
                 made._blocks[:] = [blocks.get(block, block) for block in made._blocks]
             for record in instruction._records:
                 record.clone(twins).insert_before(made)
-        self.addressed = {label: blocks[block] for label, block in model.addressed.items() if block in blocks}
+        for label, block in model.addressed.items():
+            if block in blocks:
+                self.note_address(label, blocks[block])
         self.normalize()
+
+    def note_address(self, label: str, block: Block) -> None:
+        """Say that `blockaddress` constants know a block by this label."""
+        block._mark_addressed(label)
 
     def position_of(self, block: Block) -> int:
         """How many blocks stand before this one."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, cast
 
 from passmgr.errors import IRError
+from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_RESULTS
 from passmgr.ir.attributes import (
     ANY_EFFECTS,
     NO_ACCESS,
@@ -14,13 +15,19 @@ from passmgr.ir.attributes import (
     READ_WRITE,
     WRITE,
     Access,
+    Attributes,
     MemoryEffects,
+    checked_attributes,
+    checked_per_parameter,
 )
 from passmgr.ir.constants import FALSE, TRUE, InlineAsm
 from passmgr.ir.globals import Callee
+from passmgr.ir.guard import put
+from passmgr.ir.header import checked_convention, one_of
 from passmgr.ir.instruction import Details, Instruction
+from passmgr.ir.spelling import quote
 from passmgr.ir.terminators import Terminator
-from passmgr.ir.types import FunctionType
+from passmgr.ir.types import FunctionType, PointerType
 from passmgr.ir.values import Value
 
 if TYPE_CHECKING:
@@ -61,10 +68,69 @@ class CallBase(Instruction):
 
     @property
     def callee(self) -> Value:
+        """What is called. To assign it changes neither the call's `function_type` nor its convention."""
         return self.operands[-1]
+
+    @callee.setter
+    def callee(self, callee: Value) -> None:
+        if not isinstance(callee, Value) or not isinstance(callee.type, PointerType):
+            raise IRError(f"a callee is a function or another pointer, not {callee!r}")
+        self.set_operand(-1, callee)
+
+    @property
+    def convention(self) -> str:
+        """The calling convention, or "" for C's. Behaviour is undefined unless it is the callee's."""
+        return self.details.convention
+
+    @convention.setter
+    def convention(self, convention: str) -> None:
+        self.set_details(self.details._replace(convention=checked_convention(convention)))
+
+    @property
+    def tail(self) -> str:
+        """`tail`, `musttail`, `notail` or ""."""
+        return self.details.tail
+
+    @tail.setter
+    def tail(self, word: str) -> None:
+        if word and self.opcode != "call":
+            raise IRError(f"only a call can be '{word}'")
+        checked = one_of(word, ("tail", "musttail", "notail"), "a tail marker") if word else ""
+        self.set_details(self.details._replace(tail=checked))
+
+    @property
+    def attributes(self) -> Attributes:
+        """The function attributes that the call itself states. `has_attribute` also asks the callee."""
+        return self.details.attributes
+
+    @attributes.setter
+    def attributes(self, attributes: Iterable[str]) -> None:
+        checked = checked_attributes(attributes, OF_FUNCTIONS, self.details.attributes)
+        self.set_details(self.details._replace(attributes=checked))
+
+    @property
+    def return_attributes(self) -> Attributes:
+        """The attributes of the result that the call itself states."""
+        return self.details.return_attributes
+
+    @return_attributes.setter
+    def return_attributes(self, attributes: Iterable[str]) -> None:
+        checked = checked_attributes(attributes, OF_RESULTS, self.details.return_attributes)
+        self.set_details(self.details._replace(return_attributes=checked))
+
+    @property
+    def argument_attributes(self) -> tuple[Attributes, ...]:
+        """The attributes of each argument that the call itself states."""
+        return self.details.argument_attributes
+
+    @argument_attributes.setter
+    def argument_attributes(self, attributes: Iterable[Iterable[str]]) -> None:
+        checked = checked_per_parameter(attributes, self.details.argument_attributes)
+        self.set_details(self.details._replace(argument_attributes=checked))
 
     @property
     def function_type(self) -> FunctionType:
+        """The signature that the call assumes."""
         return cast(FunctionType, self.details.element_type)
 
     @property
@@ -77,6 +143,7 @@ class CallBase(Instruction):
 
     @property
     def arguments(self) -> Sequence[Value]:
+        """The values that are passed. `set_operand` changes one."""
         return self.operands[: len(self.details.argument_attributes)]
 
     @property
@@ -87,6 +154,21 @@ class CallBase(Instruction):
             bundles.append((tag[1:-1], self.operands[start : start + count]))
             start += count
         return bundles
+
+    @bundles.setter
+    def bundles(self, bundles: Iterable[tuple[str, Iterable[Value]]]) -> None:
+        listed = [(tag, tuple(values)) for tag, values in bundles]
+        added = [value for _, values in listed for value in values]
+        if not all(isinstance(tag, str) for tag, _ in listed) or not all(isinstance(each, Value) for each in added):
+            raise IRError(f"a bundle is a tag and a list of values; these are not: {listed!r}")
+        arguments = self.arguments
+        self._drop_uses(self.operands[len(arguments) : -1])
+        put(self, "operands", (*arguments, *added, self.operands[-1]))
+        self._add_uses(added)
+        tags = [quote(tag) if '"' in tag else f'"{tag}"' for tag, _ in listed]
+        counts = [len(values) for _, values in listed]
+        self.set_details(self.details._replace(bundles=tuple(zip(tags, counts, strict=True))))
+        self._touch()
 
     @property
     def intrinsic(self) -> str | None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from passmgr.errors import IRError
+from passmgr.ir.guard import put
 from passmgr.ir.spelling import quote
 from passmgr.ir.types import (
     DOUBLE,
@@ -40,19 +41,27 @@ _DECIMAL_BITS = 8192  # Python refuses to print much longer integers in decimal.
 
 
 class Constant(Value):
-    """A value that needs no instruction. Constants keep no list of their users."""
+    """A value that needs no instruction. Only a `Global` can be asked for its users."""
 
     __slots__ = ("__weakref__", "_text")
     _text: str
 
     @property
     def text(self) -> str:
+        """How LLVM spells it, without its type."""
         return self._text
 
     @property
     def parts(self) -> tuple[Constant, ...]:
         """The constants that this one is built from."""
         return ()
+
+    def replacing(self, parts: Mapping[Constant, Constant]) -> Constant:
+        """A constant like this one, with others of the same types for some of the constants that it is built from."""
+        for old, new in parts.items():
+            if not isinstance(new, Constant) or new.type is not old.type:
+                raise IRError(f"cannot replace {old.text} with {new!r}: that is not a constant of type {old.type}")
+        return substitute(self, dict(parts))
 
     def __str__(self) -> str:
         return f"{self.type.text} {self.text}"
@@ -65,9 +74,11 @@ def _intern(cls: type[_C], type: Type, key: object, text: str, **fields: object)
     made: _C | None = _interned.get((cls, type, key))
     if made is None:
         made = object.__new__(cls)
-        made.type, made._users, made._text = type, None, text
+        put(made, "type", type)
+        put(made, "_users", None)
+        put(made, "_text", text)
         for name, value in fields.items():
-            setattr(made, name, value)
+            put(made, name, value)
         made = _interned.setdefault((cls, type, key), made)
     return made
 
@@ -144,6 +155,8 @@ class Null(Constant):
     __slots__ = ()
 
     def __new__(cls, type: Type = PTR) -> Self:
+        if not isinstance(type, PointerType):
+            raise IRError(f"null is a pointer, and cannot have type {type}: use zero(type)")
         return _intern(cls, type, None, "null")
 
 
@@ -182,6 +195,8 @@ class ConstantString(Constant):
     data: bytes
 
     def __new__(cls, data: bytes) -> Self:
+        if not isinstance(data, bytes):
+            raise IRError(f"a ConstantString holds bytes, not {data!r}")
         return _intern(cls, ArrayType(I8, len(data)), data, "c" + quote(data), data=data)
 
 
@@ -207,10 +222,18 @@ class ConstantAggregate(_Composite):
 
     def __new__(cls, type: Type, elements: Iterable[Constant]) -> Self:
         elements = tuple(elements)
+        given = [element.type if isinstance(element, Constant) else None for element in elements]
+        if isinstance(type, ArrayType | VectorType):
+            fits = len(given) == given.count(type.element) == type.count
+        else:
+            fits = isinstance(type, StructType) and not type.opaque and tuple(given) == type.fields
+        if not fits:
+            raise IRError(f"a constant of type {type} cannot have the elements {str(list(elements))[:200]}")
         return _intern(cls, type, elements, "", operands=elements)
 
     @property
     def elements(self) -> tuple[Constant, ...]:
+        """Its fields or elements, in order."""
         return self.operands
 
     @property

@@ -7,15 +7,17 @@ It stands before an instruction, and slides to the next one when that is moved o
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from passmgr.errors import IRError
+from passmgr.ir.guard import Guarded, put, unguarded
 from passmgr.ir.values import Local, Value
 
 if TYPE_CHECKING:
     from passmgr.ir.instruction import Instruction
 
 
-class DebugRecord:
+class DebugRecord(Guarded):
     """Says where a source variable is. `kind` is "value", "declare", "declare_value", "assign" or "label".
 
     `variable`, `expression` and `location` are metadata, as text; a label has only the first and the last.
@@ -47,6 +49,8 @@ class DebugRecord:
         address: Value | None = None,
         assignment: tuple[str, str] | None = None,
     ) -> None:
+        cls = self.__class__
+        put(self, "__class__", unguarded(cls))
         self.kind = kind
         self.values = tuple(values)
         self.variable = variable
@@ -56,6 +60,7 @@ class DebugRecord:
         self.address = address
         self.assignment = assignment
         self.instruction: Instruction | None = None
+        self.__class__ = cls
 
     def clone(self, values: Mapping[Value, Value] | None = None) -> DebugRecord:
         """A copy that stands nowhere yet, with its operands looked up in `values`."""
@@ -76,25 +81,36 @@ class DebugRecord:
         self.erase()
         records = instruction._records
         instruction._records = (self, *records) if first else (*records, self)
-        self.instruction = instruction
+        put(self, "instruction", instruction)
         self._watch()
         instruction._touch()
         return self
 
     def erase(self) -> None:
+        """Remove it from where it stands."""
         instruction = self.instruction
         if instruction is not None:
             instruction._records = tuple([record for record in instruction._records if record is not self])
             instruction._touch()
-            self.instruction = None
+            put(self, "instruction", None)
         self._unwatch()
 
     def replace_operand(self, old: Value, new: Value) -> None:
-        self._unwatch()
+        """Describe `new` wherever it described `old`."""
         self.values = tuple([new if value is old else value for value in self.values])
         if self.address is old:
             self.address = new
-        self._watch()
+
+    def _assign(self, name: str, value: Any) -> None:
+        if name in ("instruction", "kind"):
+            raise IRError(f"cannot assign the '{name}' of a DebugRecord: use insert_before, or make a new one")
+        value = tuple(value) if name == "values" else value
+        if name in ("variable", "expression", "location") and not isinstance(value, str):
+            raise IRError(f"the '{name}' of a DebugRecord is the text of a node, not {value!r}")
+        self._unwatch()
+        put(self, name, value)
+        if self.instruction is not None or name in ("values", "address"):
+            self._watch()
         if self.instruction is not None:
             self.instruction._touch()
 
@@ -102,8 +118,9 @@ class DebugRecord:
         for value in (*self.values, self.address):
             if isinstance(value, Local):
                 if value._debug is None:
-                    value._debug = {}
-                value._debug[self] = None
+                    put(value, "_debug", {self: None})
+                else:
+                    value._debug[self] = None
 
     def _unwatch(self) -> None:
         for value in (*self.values, self.address):

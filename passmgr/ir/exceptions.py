@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from passmgr.ir.instruction import PLAIN, Details, Instruction, flag_set
+from passmgr.ir.instruction import PLAIN, UNWINDS_TO_CALLER, Details, Instruction, flag_set
 from passmgr.ir.terminators import Terminator
 from passmgr.ir.types import TOKEN, VOID, Type
 from passmgr.ir.values import Value
 
 if TYPE_CHECKING:
     from passmgr.ir.block import Block
-
-UNWINDS_TO_CALLER = "unwind to caller"  # The flag of a catchswitch whose targets are all handlers.
 
 
 class _Pad(Instruction):

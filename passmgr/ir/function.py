@@ -133,7 +133,7 @@ class Function(Callee):
         for block in doomed:
             for successor in block.successors:
                 if successor not in doomed:
-                    successor._forget(block)
+                    successor.remove_phi_entries(block)
             for instruction in block.instructions:
                 for record in instruction._records:
                     record._unwatch()

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from passmgr.errors import IRError
 from passmgr.ir import header as rules
-from passmgr.ir.attributes import Attributes, checked_attributes
+from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_RESULTS
+from passmgr.ir.attributes import Attributes, checked_attributes, checked_per_parameter
 from passmgr.ir.constants import Constant, ConstantExpr, globals_in, is_zero
 from passmgr.ir.header import Comdat, Header, checked_align, checked_flag, checked_text, one_of
 from passmgr.ir.intrinsics import Intrinsic, find_intrinsic
@@ -408,7 +409,7 @@ class GlobalVariable(Global):
 
     @attributes.setter
     def attributes(self, attributes: Iterable[str]) -> None:
-        self._edit(attributes=checked_attributes(attributes))
+        self._edit(attributes=checked_attributes(attributes, OF_FUNCTIONS, self._header.attributes))
 
     @property
     def constant_value(self) -> Constant | None:
@@ -521,7 +522,7 @@ class Callee(Global):
 
     @attributes.setter
     def attributes(self, attributes: Iterable[str]) -> None:
-        new = checked_attributes(attributes)
+        new = checked_attributes(attributes, OF_FUNCTIONS, self._header.attributes)
         self._edit(attributes=new, align=None if new.has("align") else self.align)
 
     @property
@@ -531,7 +532,7 @@ class Callee(Global):
 
     @return_attributes.setter
     def return_attributes(self, attributes: Iterable[str]) -> None:
-        self._edit(return_attributes=checked_attributes(attributes))
+        self._edit(return_attributes=checked_attributes(attributes, OF_RESULTS, self._header.return_attributes))
 
     @property
     def parameter_attributes(self) -> tuple[Attributes, ...]:
@@ -540,10 +541,7 @@ class Callee(Global):
 
     @parameter_attributes.setter
     def parameter_attributes(self, attributes: Iterable[Iterable[str]]) -> None:
-        listed, count = tuple(map(checked_attributes, attributes)), len(self._function_type.parameters)
-        if len(listed) != count:
-            raise IRError(f"{self._text} has {count} parameters, but {len(listed)} lists of attributes were given")
-        self._edit(parameter_attributes=listed)
+        self._edit(parameter_attributes=checked_per_parameter(attributes, self._header.parameter_attributes))
 
     @property
     def align(self) -> int | None:

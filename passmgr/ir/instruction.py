@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from passmgr.errors import IRError
 from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
 from passmgr.ir.constants import ConstantInt, Poison
+from passmgr.ir.guard import put, unguarded
 from passmgr.ir.metadata import DILocation, MDNode
 from passmgr.ir.metadata.attachments import checked_attachment, read_attachments
 from passmgr.ir.types import Type
-from passmgr.ir.values import Local, Value
+from passmgr.ir.values import Local, Value, checked_name
 
 if TYPE_CHECKING:
     from passmgr.ir.block import Block
@@ -22,6 +24,9 @@ FAST_MATH_FLAGS = frozenset({"fast", "nnan", "ninf", "nsz", "arcp", "contract", 
 POISON_FLAGS = frozenset(
     {"nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nusw", "nnan", "ninf", "fast"}
 )
+UNWINDS_TO_CALLER = "unwind to caller"  # The flag of a catchswitch whose targets are all handlers.
+_OTHER_FLAGS = frozenset({"volatile", "weak", "cleanup", "inalloca", "swifterror", UNWINDS_TO_CALLER})
+_FLAGS = FAST_MATH_FLAGS | POISON_FLAGS | _OTHER_FLAGS
 _IMPLIED_FLAGS = {"fast": FAST_MATH_FLAGS, "inbounds": frozenset({"nusw"})}
 NOWHERE: Any = None  # The `block` of an instruction that is in none.
 
@@ -54,7 +59,7 @@ PLAIN = Details()
 
 
 class Instruction(Local):
-    """One instruction. Read `operands`, `details` and `block` freely; change them only through methods."""
+    """One instruction. An assignment to it takes effect and counts in the function's `revision`, or raises."""
 
     __slots__ = ("_meta", "_next", "_order", "_prev", "_records", "block", "details", "operands")
     opcode: ClassVar[str]
@@ -73,29 +78,33 @@ class Instruction(Local):
     def __init__(
         self, type: Type, operands: Iterable[Value] = (), details: Details = PLAIN, name: str | None = None
     ) -> None:
-        self.operands = tuple(operands)
-        for operand in self.operands:
+        operands = tuple(operands)
+        for operand in operands:
             if not isinstance(operand, Value):
-                raise IRError(f"an operand of '{self.opcode}' must be a Value, not {operand!r}")
-        self.type = type
-        self.details = details
-        self.block = NOWHERE
-        self._name = name or None
-        self._users = {}
-        self._debug = self._prev = self._next = None
-        self._meta = ""
-        self._records = ()
-        self._add_uses(self.operands)
+                raise self._not_a_value(operand)
+        put(self, "type", type)
+        put(self, "operands", operands)
+        put(self, "details", details)
+        put(self, "block", NOWHERE)
+        put(self, "_name", checked_name(name))
+        put(self, "_users", {})
+        put(self, "_debug", None)
+        put(self, "_prev", None)
+        put(self, "_next", None)
+        put(self, "_meta", "")
+        put(self, "_records", ())
+        self._add_uses(operands)
 
     def clone(self, values: Mapping[Value, Value] | None = None) -> Self:
         """A copy that is in no block yet, with its operands looked up in `values`. Debug records are not copied."""
-        made = object.__new__(type(self))
+        made: Self = object.__new__(unguarded(self.__class__))
         made.type, made.details, made._name, made._meta = self.type, self.details, self._name, self._meta
         made.operands = tuple([values.get(old, old) for old in self.operands] if values else self.operands)
         made.block = NOWHERE
         made._users = {}
         made._debug = made._prev = made._next = None
         made._records = ()
+        made.__class__ = self.__class__
         made._add_uses(made.operands)
         return made
 
@@ -164,11 +173,14 @@ class Instruction(Local):
     # Operands
 
     def set_operand(self, index: int, new: Value) -> None:
+        """Take `new` as one operand."""
         old = self.operands[index]
         if old is not new:
+            if not isinstance(new, Value):
+                raise self._not_a_value(new)
             operands = list(self.operands)
             operands[index] = new
-            self.operands = tuple(operands)
+            put(self, "operands", tuple(operands))
             self._drop_uses((old,))
             self._add_uses((new,))
             self._touch()
@@ -177,7 +189,9 @@ class Instruction(Local):
         """Take `new` wherever `old` is an operand."""
         count = self.operands.count(old)
         if count and old is not new:
-            self.operands = tuple([new if operand is old else operand for operand in self.operands])
+            if not isinstance(new, Value):
+                raise self._not_a_value(new)
+            put(self, "operands", tuple([new if operand is old else operand for operand in self.operands]))
             self._move_uses(old, new, count)
 
     # Flags, details and metadata
@@ -187,7 +201,12 @@ class Instruction(Local):
         """Words such as `nsw`, `exact`, `inbounds`, `fast` and `volatile`."""
         return self.details.flags
 
+    @flags.setter
+    def flags(self, flags: Iterable[str]) -> None:
+        self.set_flags(flags)
+
     def set_flags(self, flags: Iterable[str]) -> None:
+        """Have exactly these flags. The verifier checks that they suit the opcode."""
         self.set_details(self.details._replace(flags=flag_set(flags)))
 
     def drop_poison_flags(self) -> None:
@@ -203,14 +222,16 @@ class Instruction(Local):
 
     def set_details(self, details: Details) -> None:
         """Change anything in `details`, as in `load.set_details(load.details._replace(align=4))`."""
+        if not isinstance(details, Details):
+            raise IRError(f"the details of an instruction are a Details, not {details!r}")
         if details != self.details:
-            self.details = details
+            put(self, "details", details)
             self._touch()
 
     @property
     def metadata(self) -> Mapping[str, str]:
         """The attachments, such as `{"tbaa": "!5"}`. The module's `metadata` says what the nodes hold."""
-        return read_attachments(self._meta) if self._meta else {}
+        return MappingProxyType(read_attachments(self._meta) if self._meta else {})
 
     def get_metadata(self, kind: str) -> str | None:
         meta = self._meta
@@ -228,7 +249,7 @@ class Instruction(Local):
             )
         if self.get_metadata(kind) != node:
             if not self._meta:
-                self._meta = f", !{kind} {node}"
+                put(self, "_meta", f", !{kind} {node}")
             else:
                 attachments = read_attachments(self._meta) | {kind: node}
                 self._meta = "".join([f", !{key} {value}" for key, value in attachments.items() if value])
@@ -303,6 +324,25 @@ class Instruction(Local):
 
     # The bookkeeping behind every edit
 
+    def _assign(self, name: str, value: Any) -> None:
+        if name == "details":
+            self.set_details(value)
+        elif name == "operands" and len(new := tuple(value)) == len(self.operands):
+            for operand in new:
+                if not isinstance(operand, Value):
+                    raise self._not_a_value(operand)
+            for index, operand in enumerate(new):
+                self.set_operand(index, operand)
+        else:
+            super()._assign(name, value)
+
+    def _advice(self, name: str) -> str:
+        advice = {"operands": "their number is fixed", "block": "use insert_before or Block.append"}
+        return advice.get(name) or super()._advice(name)
+
+    def _not_a_value(self, operand: object) -> IRError:
+        return IRError(f"an operand of '{self.opcode}' must be a Value, not {operand!r}")
+
     def _placed(self) -> Block:
         if self.block is NOWHERE:
             raise IRError(f"'{self}' is in no block: it was erased, or never inserted")
@@ -357,7 +397,10 @@ class Instruction(Local):
 
 def flag_set(flags: Iterable[str]) -> frozenset[str]:
     """Flags given as words, or as one string of them."""
-    return frozenset(flags.split() if isinstance(flags, str) else flags)
+    words = frozenset(flags.split() if isinstance(flags, str) else flags)
+    if not words <= _FLAGS:
+        raise IRError(f"{min(map(repr, words - _FLAGS))} is not a flag of any instruction")
+    return words
 
 
 def with_flags(flags: Iterable[str]) -> Details:

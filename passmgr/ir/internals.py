@@ -6,18 +6,20 @@ touches a private field of the IR.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from passmgr.ir.body import Body, BodySource
+from passmgr.ir.constants import Constant
 from passmgr.ir.function import Function
 from passmgr.ir.global_text import format_preamble
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
-from passmgr.ir.header import Header
+from passmgr.ir.header import Comdat, Header
 from passmgr.ir.instruction import Instruction
 from passmgr.ir.module import Module
-from passmgr.ir.types import Type
+from passmgr.ir.types import StructType, Type
 from passmgr.ir.uses import UseIndex
+from passmgr.ir.values import Local
 
 # Bodies
 
@@ -58,6 +60,21 @@ class FunctionCheckpoint:
     def rollback(self) -> None:
         """Go back. This may be done any number of times."""
         self.function.restore(self.saved)
+
+
+def discard(instruction: Instruction) -> None:
+    """Erase an instruction whatever still uses it, as when a whole group goes. The caller erases those users too."""
+    instruction._discard()
+
+
+def use_counts(value: Local) -> Mapping[Instruction, int]:
+    """Each user of a value, with how many of its operands are that value. It changes as the IR does."""
+    return value._users
+
+
+def clear_users(value: Local) -> None:
+    """Forget the users of an argument, when the body that they were in could not be read."""
+    value._users.clear()
 
 
 # Modules
@@ -195,3 +212,78 @@ def set_header(item: Global, header: Header) -> None:
 def complete_header(item: Global, header: Header) -> None:
     """Give a global that is being read the constants of its header, which may name globals that come later."""
     item._header = header
+
+
+def fill_struct(type: StructType, fields: tuple[Type, ...], packed: bool) -> None:
+    """Give a named struct its fields. The reader checks afterwards that it does not contain itself."""
+    type._fill(fields, packed)
+
+
+def new_struct(text: str) -> StructType:
+    """An opaque struct that is spelled `text`."""
+    return StructType._named(text)
+
+
+class Tables:
+    """A module's tables, for a reader to look into and to fill. Nothing that is done here counts as an edit."""
+
+    __slots__ = ("_module",)
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+
+    @property
+    def symbols(self) -> Mapping[str, Global]:
+        """The globals by spelling, with the `@`."""
+        return self._module._symbols
+
+    @property
+    def types(self) -> dict[str, Type]:
+        """The named types by spelling, with the `%`."""
+        return self._module._types
+
+    @property
+    def comdats(self) -> Mapping[str, Comdat]:
+        """The comdats by name."""
+        return self._module._comdats
+
+    @property
+    def nodes(self) -> dict[str, str]:
+        """The text of each numbered metadata node, in the order that they are printed."""
+        return self._module._metadata._nodes
+
+    @property
+    def named_metadata(self) -> dict[str, tuple[str, ...]]:
+        """The nodes that each name lists, as text."""
+        return self._module._metadata._named
+
+    def add(self, item: Global | str) -> None:
+        """Append a global, or the text of an attribute group or a summary."""
+        if isinstance(item, str):
+            self._module._items.append(item)
+        else:
+            self._module._enter(item)
+
+    def add_comdat(self, name: str, selection: str) -> None:
+        """Define a comdat."""
+        self._module._comdats[name] = Comdat(name, selection, self._module._changed)
+
+    def state(self, what: str, text: str) -> None:
+        """Set the "source_filename", the "datalayout" or the "triple". A bad layout raises `IRError`."""
+        self._module._set_stated(self._module._stated | {what: text})
+
+    def set_assembly(self, lines: Iterable[str]) -> None:
+        """Set the lines of `module asm`."""
+        self._module._assembly = tuple(lines)
+
+    def set_debug_intrinsics(self, as_calls: bool) -> None:
+        """Say whether debug records are to be printed as calls of `llvm.dbg.*`."""
+        self._module._debug_intrinsics = as_calls
+
+    def set_rereader(self, read_again: Callable[[], Module]) -> None:
+        """Say how to get the module as the input had it, so that the verifier can tell which flaws came with it."""
+        self._module._read_again = read_again
+
+    def set_constant_reader(self, read: Callable[[str], Constant]) -> None:
+        """Say how to read a constant that is an operand of metadata."""
+        self._module._metadata._read_constant = read

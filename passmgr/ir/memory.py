@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from passmgr.ir.constants import ConstantInt
+from passmgr.ir.header import checked_align, checked_flag
 from passmgr.ir.instruction import PLAIN, Details, Instruction, flag_set
 from passmgr.ir.types import I1, VOID, PointerType, StructType, Type, VectorType, shaped_like
 from passmgr.ir.values import Value
@@ -27,7 +28,7 @@ class Alloca(Instruction):
         address_space: int = 0,
         name: str | None = None,
     ) -> None:
-        details = Details(element_type=allocated_type, align=align)
+        details = Details(element_type=allocated_type, align=checked_align(align))
         super().__init__(PointerType(address_space), () if count is None else (count,), details, name)
 
     @property
@@ -37,6 +38,10 @@ class Alloca(Instruction):
     @property
     def align(self) -> int | None:
         return self.details.align
+
+    @align.setter
+    def align(self, align: int | None) -> None:
+        self.set_details(self.details._replace(align=checked_align(align)))
 
     @property
     def count(self) -> int | None:
@@ -121,6 +126,10 @@ class MemoryAccess(_Effectful):
         """None means the ABI alignment of the type."""
         return self.details.align
 
+    @align.setter
+    def align(self, align: int | None) -> None:
+        self.set_details(self.details._replace(align=checked_align(align)))
+
     @property
     def ordering(self) -> str | None:
         """None unless it is atomic."""
@@ -128,7 +137,12 @@ class MemoryAccess(_Effectful):
 
     @property
     def is_volatile(self) -> bool:
+        """Whether the access must happen just as it is written."""
         return "volatile" in self.details.flags
+
+    @is_volatile.setter
+    def is_volatile(self, flag: bool) -> None:
+        self.set_flags(self.flags | _VOLATILE if checked_flag(flag, "is_volatile") else self.flags - _VOLATILE)
 
     @property
     def is_simple(self) -> bool:
@@ -155,7 +169,9 @@ class Load(MemoryAccess):
     def __init__(
         self, type: Type, pointer: Value, align: int | None = None, volatile: bool = False, name: str | None = None
     ) -> None:
-        super().__init__(type, (pointer,), Details(_VOLATILE if volatile else PLAIN.flags, align=align), name)
+        super().__init__(
+            type, (pointer,), Details(_VOLATILE if volatile else PLAIN.flags, align=checked_align(align)), name
+        )
 
     @property
     def access_type(self) -> Type:
@@ -176,7 +192,9 @@ class Store(MemoryAccess):
     opcode = "store"
 
     def __init__(self, value: Value, pointer: Value, align: int | None = None, volatile: bool = False) -> None:
-        super().__init__(VOID, (value, pointer), Details(_VOLATILE if volatile else PLAIN.flags, align=align))
+        super().__init__(
+            VOID, (value, pointer), Details(_VOLATILE if volatile else PLAIN.flags, align=checked_align(align))
+        )
 
     @property
     def value(self) -> Value:

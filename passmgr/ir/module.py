@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from passmgr.errors import IRError
 from passmgr.ir import special_lists
+from passmgr.ir.attribute_names import OF_FUNCTIONS
 from passmgr.ir.attributes import checked_attributes
 from passmgr.ir.constants import Constant, ConstantInt, ConstantString, Null, zero
 from passmgr.ir.function import Function
@@ -146,7 +147,7 @@ class Module:
         found = self.get(_checked_name(name))
         if found is None:
             made = self._new_function(name, type)
-            made._header = made._header._replace(attributes=checked_attributes(attributes))
+            made._header = made._header._replace(attributes=checked_attributes(attributes, OF_FUNCTIONS))
             return self._add(made)
         if not isinstance(found, Function) or found.function_type is not type:
             raise IRError(f"the module already has a '{name}' that is not a function of type {type}")
@@ -369,7 +370,7 @@ class Module:
         return Function(self, self._fresh(name), type, address_space=self._layout.program_address_space)
 
     def _new_variable(self, name: str, type: Type, address_space: int) -> GlobalVariable:
-        if not isinstance(type, Type) or not is_storable(type):
+        if not is_storable(type):
             raise IRError(f"the variable '{name}' cannot have type {type}")
         return GlobalVariable(self, self._fresh(name), "", type, address_space=address_space)
 
@@ -420,10 +421,12 @@ class Module:
         given = checked_text(text, f"a module's {what}")
         if given == (self._stated.get(what) or None):
             return
-        stated = {key: value for key, value in (self._stated | {what: given}).items() if value is not None}
-        layout = DataLayout.for_module(stated.get("datalayout", ""), stated.get("triple", ""))
-        self._stated, self._layout = stated, layout
+        self._set_stated({key: value for key, value in (self._stated | {what: given}).items() if value is not None})
         self._changed()
+
+    def _set_stated(self, stated: dict[str, str]) -> None:
+        self._layout = DataLayout.for_module(stated.get("datalayout", ""), stated.get("triple", ""))
+        self._stated = stated
 
     def _require(self, target: Global) -> None:
         if not isinstance(target, Global) or self._symbols.get(target.text) is not target:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
 from passmgr.errors import IRError
+from passmgr.ir.guard import put
 from passmgr.ir.instruction import PLAIN, Instruction
 from passmgr.ir.types import Type
 from passmgr.ir.values import Value
@@ -34,15 +35,13 @@ class Phi(Instruction):
 
     def __init__(self, type: Type, incoming: Iterable[tuple[Value, Block]] = (), name: str | None = None) -> None:
         super().__init__(type, (), PLAIN, name)
-        self.operands, self._blocks = [], []
-        self._index = self._where = self._spelling = None
+        self._set_entries([], [])
         for value, block in incoming:
             self.set_incoming(block, value)
 
     def clone(self, values: Mapping[Value, Value] | None = None) -> Self:
         made = super().clone(values)
-        made.operands, made._blocks = list(made.operands), self._blocks.copy()
-        made._index = made._where = made._spelling = None
+        made._set_entries(list(made.operands), self._blocks.copy())
         return made
 
     @property
@@ -62,6 +61,8 @@ class Phi(Instruction):
 
     def set_incoming(self, block: Block, value: Value) -> None:
         """Add or change the entry for a predecessor."""
+        if not isinstance(value, Value):
+            raise self._not_a_value(value)
         position = self._find(block)
         if position >= 0:
             self.set_operand(position, value)
@@ -103,6 +104,8 @@ class Phi(Instruction):
     def set_operand(self, index: int, new: Value) -> None:
         old = self.operands[index]
         if old is not new:
+            if not isinstance(new, Value):
+                raise self._not_a_value(new)
             self.operands[index] = new
             self._note(new, index % len(self.operands))
             self._drop_uses((old,))
@@ -125,6 +128,13 @@ class Phi(Instruction):
                 count += 1
         if count:
             self._move_uses(old, new, count)
+
+    def _set_entries(self, values: list[Value], blocks: list[Block]) -> None:
+        put(self, "operands", values)
+        put(self, "_blocks", blocks)
+        put(self, "_index", None)
+        put(self, "_where", None)
+        put(self, "_spelling", None)
 
     def _note(self, value: Value, position: int) -> None:
         if self._where is not None:

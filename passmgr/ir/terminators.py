@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
+from passmgr.errors import IRError
 from passmgr.ir.constants import ConstantInt
+from passmgr.ir.guard import put
 from passmgr.ir.instruction import NOWHERE, Instruction
-from passmgr.ir.types import VOID
+from passmgr.ir.types import LABEL, VOID
 from passmgr.ir.values import Value
 
 if TYPE_CHECKING:
@@ -26,19 +28,27 @@ class Terminator(Instruction):
 
     def clone(self, values: Mapping[Value, Value] | None = None) -> Self:
         made = super().clone(values)
-        made.targets = tuple([cast("Block", values.get(old, old)) for old in self.targets]) if values else self.targets
+        put(made, "targets", tuple([values.get(old, old) for old in self.targets]) if values else self.targets)
         return made
 
     def set_targets(self, targets: Iterable[Block]) -> None:
         """Replace the edges one for one. The caller sees to the phis at their ends."""
-        targets = tuple(targets)
-        old, self.targets = self.targets, targets
+        old, targets = self.targets, tuple(targets)
+        if not all(getattr(target, "type", None) is LABEL for target in targets):
+            raise IRError(f"the targets of '{self.opcode}' must be blocks, not {targets!r}")
+        put(self, "targets", targets)
         if self.block is not NOWHERE and targets != old:
             self.block._change_edges(old, targets)
 
     @property
     def is_removable(self) -> bool:
         return False
+
+    def _assign(self, name: str, value: Any) -> None:
+        if name == "targets":
+            self.set_targets(value)
+        else:
+            super()._assign(name, value)
 
 
 class Ret(Terminator):

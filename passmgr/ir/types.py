@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from passmgr.errors import IRError
+from passmgr.ir.guard import Guarded, put
 from passmgr.ir.spelling import read_name
 
 MAX_INT_BITS = 2**23
@@ -15,7 +16,7 @@ _T = TypeVar("_T", bound="Type")
 _interned: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
 
 
-class Type:
+class Type(Guarded):
     """The base of all types, and the class of `VOID`, `LABEL`, `METADATA` and `TOKEN`."""
 
     __slots__ = ("__weakref__", "text")
@@ -35,9 +36,9 @@ class Type:
 
 def _intern(cls: type[_T], key: tuple[object, ...], text: str, **fields: object) -> _T:
     made = object.__new__(cls)
-    made.text = text
+    put(made, "text", text)
     for name, value in fields.items():
-        setattr(made, name, value)
+        put(made, name, value)
     kept: _T = _interned.setdefault(key, made)
     return kept
 
@@ -103,6 +104,8 @@ class ArrayType(Type):
     count: int
 
     def __new__(cls, element: Type, count: int) -> Self:
+        if not is_storable(element) or count < 0:
+            raise IRError(f"there is no array of {count} elements of type {element}")
         return _intern(cls, ("array", element, count), f"[{count} x {element.text}]", element=element, count=count)
 
 
@@ -116,11 +119,14 @@ class VectorType(Type):
     scalable: bool
 
     def __new__(cls, element: Type, count: int, scalable: bool = False) -> Self:
+        if not isinstance(element, IntType | FloatType | PointerType | TargetType) or count < 1:
+            raise IRError(f"there is no vector of {count} elements of type {element}")
         text = f"<{'vscale x ' * scalable}{count} x {element.text}>"
         return _intern(cls, ("vector", element, count, scalable), text, element=element, count=count, scalable=scalable)
 
     @property
     def scalar(self) -> Type:
+        """The element type."""
         return self.element
 
 
@@ -135,6 +141,8 @@ class StructType(Type):
 
     def __new__(cls, fields: Iterable[Type], packed: bool = False) -> Self:
         fields = tuple(fields)
+        if not all(map(is_storable, fields)):
+            raise IRError(f"a struct cannot have the fields {', '.join(map(str, fields))}")
         text = "{ " + ", ".join(field.text for field in fields) + " }" if fields else "{}"
         text = f"<{text}>" if packed else text
         return _intern(cls, ("struct", fields, packed), text, fields=fields, packed=packed, opaque=False)
@@ -151,12 +159,17 @@ class StructType(Type):
         pending, seen = list(fields), set()
         while pending:
             inner = pending.pop()
-            if inner is self or not isinstance(inner, Type) or not is_storable(inner):
+            if inner is self or not is_storable(inner):
                 raise IRError(f"{self} cannot hold {inner}")
             if inner not in seen:
                 seen.add(inner)
                 pending += [inner.element] if isinstance(inner, ArrayType) else getattr(inner, "fields", ())
-        self.fields, self.packed, self.opaque = fields, packed, False
+        self._fill(fields, packed)
+
+    def _fill(self, fields: tuple[Type, ...], packed: bool) -> None:
+        put(self, "fields", fields)
+        put(self, "packed", packed)
+        put(self, "opaque", False)
 
     @property
     def name(self) -> str | None:
@@ -179,6 +192,8 @@ class FunctionType(Type):
         found: Self | None = _interned.get(key)
         if found is not None:
             return found
+        if not all(isinstance(each, Type) for each in (result, *parameters)) or VOID in parameters:
+            raise IRError(f"a function cannot take {list(parameters)} and return {result!r}")
         listed = ", ".join([parameter.text for parameter in parameters] + ["..."] * variadic)
         return _intern(cls, key, f"{result.text} ({listed})", result=result, parameters=parameters, variadic=variadic)
 
@@ -203,7 +218,7 @@ def element_at(aggregate: Type, index: int) -> Type:
 
 def is_storable(type: Type) -> bool:
     """Whether memory, and so an array, a struct or a variable, can hold a value of this type."""
-    return type.__class__ is not Type and type.__class__ is not FunctionType
+    return isinstance(type, Type) and type.__class__ is not Type and type.__class__ is not FunctionType
 
 
 def shaped_like(model: Type, element: Type) -> Type:

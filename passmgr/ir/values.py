@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from passmgr.errors import IRError
+from passmgr.ir.guard import Guarded, put
 from passmgr.ir.types import Type
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from passmgr.ir.instruction import Instruction
 
 
-class Value:
+class Value(Guarded):
     """Anything that can be an operand. Values compare and hash by identity."""
 
     __slots__ = ("_users", "type")
@@ -50,10 +51,12 @@ class Local(Value):
 
     @property
     def is_used(self) -> bool:
+        """Whether any instruction has it as an operand."""
         return bool(self._users)
 
     @property
     def user_count(self) -> int:
+        """How many `users` it has."""
         return len(self._users)
 
     @property
@@ -69,6 +72,8 @@ class Local(Value):
         """
         if new is self:
             return
+        if not isinstance(new, Value):
+            raise IRError(f"cannot replace a value with {new!r}, which is not a Value")
         if new.type is not self.type:
             raise IRError(f"cannot replace a value of type {self.type} with one of type {new.type}")
         for user in tuple(self._users):
@@ -81,20 +86,26 @@ class Local(Value):
     def _touch(self) -> None:
         raise NotImplementedError
 
+    def _advice(self, name: str) -> str:
+        return "make a new one and call replace_uses" if name == "type" else "edit the IR through its methods"
+
 
 class Argument(Local):
     """A parameter of a function, as its body sees it."""
 
     __slots__ = ("function", "index")
     __match_args__ = ("index",)
+    function: Function
+    index: int
 
     def __init__(self, function: Function, index: int, name: str | None = None) -> None:
-        self.type = function.function_type.parameters[index]
-        self.function = function
-        self.index = index
-        self._name = name
-        self._users = {}
-        self._debug = None
+        """For the function, which makes its own."""
+        put(self, "type", function.function_type.parameters[index])
+        put(self, "function", function)
+        put(self, "index", index)
+        put(self, "_name", name)
+        put(self, "_users", {})
+        put(self, "_debug", None)
 
     @property
     def attributes(self) -> Attributes:

@@ -78,7 +78,7 @@ def _copy(
             phi.set_incoming(copy, twins.get(value, value))
     for source in sources:
         source.terminator.set_targets([copy if old is block else old for old in source.terminator.targets])
-        block._forget(source)
+        block.remove_phi_entries(source)
     return copy, twins
 
 

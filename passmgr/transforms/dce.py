@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from passmgr.ir import Alloca, Call, Function, Instruction, Poison, Undef, Value
+from passmgr.ir.internals import discard
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
 from passmgr.transforms.debug_info import salvage
@@ -26,9 +27,9 @@ class DCE(FunctionPass):
     def run(self, function: Function, analyses: Analyses) -> None:
         dead = _dead_instructions(function)
         for instruction in reversed(dead):  # Users first, so that a debug record is salvaged through a whole chain.
-            if instruction._debug:
+            if instruction.debug_users:
                 salvage(instruction)
-            instruction._discard()
+            discard(instruction)
         if dead:
             self.count("instructions removed", len(dead))
 
@@ -42,11 +43,11 @@ def erase_dead(candidates: Iterable[Value]) -> int:
     erased = 0
     while pending:
         value = pending.pop()
-        if isinstance(value, Instruction) and not value._users and not value.is_erased and value.is_removable:
+        if isinstance(value, Instruction) and not value.is_used and not value.is_erased and value.is_removable:
             pending += value.operands
-            if value._debug:
+            if value.debug_users:
                 salvage(value)
-            value._discard()
+            discard(value)
             erased += 1
     return erased
 

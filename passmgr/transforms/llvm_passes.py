@@ -35,5 +35,5 @@ class LLVMPasses(ModulePass):
         if printed := b"".join(said).decode("utf-8", "backslashreplace"):
             self._listener.print(Printed(f"llvm<{passes}>", None, printed))
         result = text.read(output, f"<output of llvm<{passes}>>")
-        shapes_of(result).context.module = module  # Bodies are parsed later, and must find their globals here.
+        shapes_of(result).context.move_to(module)  # Bodies are parsed later, and must find their globals here.
         take_over(module, result)

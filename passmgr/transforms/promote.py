@@ -29,6 +29,7 @@ from passmgr.ir import (
     Undef,
     Value,
 )
+from passmgr.ir.internals import discard
 from passmgr.ir.semantics import can_phi, is_well_defined
 from passmgr.transforms.debug_info import describe_slot
 
@@ -54,7 +55,7 @@ def promote_allocas(
 def is_promotable(slot: Alloca) -> bool:
     """Whether a slot is only the address of loads and stores of its own type, none volatile, and of markers."""
     allocated = slot.details.element_type
-    for user in slot._users:
+    for user in slot.users:
         kind = type(user)
         if kind is Load:
             if user.type is not allocated or user.details.flags:
@@ -63,7 +64,7 @@ def is_promotable(slot: Alloca) -> bool:
             value = user.operands[0]
             if value is slot or value.type is not allocated or user.details.flags:
                 return False
-        elif not _is_marker(user) and not (_is_same_address(user) and all(map(_is_marker, user._users))):
+        elif not _is_marker(user) and not (_is_same_address(user) and all(map(_is_marker, user.users))):
             return False
     return "inalloca" not in slot.details.flags and can_phi(slot.allocated_type)
 
@@ -88,7 +89,7 @@ def _drop_markers(address: Instruction) -> None:
             user.set_details(user.details._replace(bundles=tuple(kept)))
             user.replace_operand(address, Poison(address.type))
         elif isinstance(user, Call):
-            user._discard()
+            discard(user)
 
 
 def _is_same_address(user: Instruction) -> bool:
@@ -120,21 +121,21 @@ class _Promotion:
                 if not isinstance(user, Load):
                     _drop_markers(user)
                 user.replace_uses(Poison(user.type))
-                user._discard()
+                discard(user)
             for record in self.declared.get(slot, ()):
                 record.erase()
-            slot._discard()
+            discard(slot)
         self._fold_phis()
         return list(self.freed)
 
     def _place_phis(self) -> set[Block]:
         accessing: set[Block] = set()
         for slot in reversed(self.slots):
-            if slot._debug:
-                self.declared[slot] = [record for record in slot._debug if not record.is_list]
+            if slot.debug_users:
+                self.declared[slot] = [record for record in slot.debug_users if not record.is_list]
             stores: dict[Block, Instruction] = {}
             loads = []
-            for user in slot._users:
+            for user in slot.users:
                 block = user.block
                 accessing.add(block)
                 if type(user) is Load:
@@ -155,7 +156,7 @@ class _Promotion:
                 continue
             joins = self.dominators.iterated_frontier(stores, _live_in(exposed, stores))
             for version, block in enumerate(joins):
-                phi = block.prepend(Phi(slot.allocated_type, name=slot._name and f"{slot._name}.{version}"))
+                phi = block.prepend(Phi(slot.allocated_type, name=slot.name and f"{slot.name}.{version}"))
                 self.phis.setdefault(block, []).append((slot, phi))
         return accessing
 
@@ -185,7 +186,7 @@ class _Promotion:
                     slot = instruction.operands[0]
                     if slot in current:
                         instruction.replace_uses(current[slot])
-                        instruction._discard()
+                        discard(instruction)
                 elif kind is Store:
                     value, slot = instruction.operands
                     if slot in current:
@@ -195,7 +196,7 @@ class _Promotion:
                             self.freed[value] = None
                         if slot in declared:
                             self._describe(slot, value, instruction)
-                        instruction._discard()
+                        discard(instruction)
                 elif kind is Call and instruction in self.resets:
                     slot = self.resets[instruction]
                     undo.append((slot, current[slot]))
@@ -222,9 +223,9 @@ class _Promotion:
             phi = pending.pop()
             value = None if phi.is_erased else self._only_value(phi)
             if value is not None:
-                pending += [user for user in phi._users if isinstance(user, Phi) and user in made]
+                pending += [user for user in phi.users if isinstance(user, Phi) and user in made]
                 phi.replace_uses(value)
-                phi._discard()
+                discard(phi)
 
     def _only_value(self, phi: Phi) -> Value | None:
         only: Value | None = None
@@ -247,7 +248,7 @@ def _live_in(exposed: list[Block], defining: dict[Block, Instruction]) -> set[Bl
     live = set(exposed)
     pending = list(live)
     while pending:
-        for source in pending.pop()._preds:
+        for source in pending.pop().predecessors:
             if source not in live and source not in defining:
                 live.add(source)
                 pending.append(source)

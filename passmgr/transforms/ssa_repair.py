@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from passmgr.ir import AddrSpaceCast, Alloca, BitCast, Block, Call, GetElementPtr, Instruction, Phi, Poison, Type, Value
+from passmgr.ir.internals import use_counts
 from passmgr.transforms.dce import erase_dead
 
 _LONGEST_WALK = 16
@@ -57,7 +58,7 @@ class SSAUpdater:
         readers: dict[Value, list[Value]] = {}
         region = [start]
         for block in region:
-            for source in block._preds:
+            for source in block.predecessors:
                 value = self._defined.get(source) or self._at_start.get(source)
                 if value is None:
                     value = source
@@ -92,7 +93,7 @@ class SSAUpdater:
         for block in region:
             self._at_start[block] = find(block)
         for block, phi in built.items():
-            for source, value in zip(block._preds, inputs[block], strict=True):
+            for source, value in zip(block.predecessors, inputs[block], strict=True):
                 phi.set_incoming(source, find(value))
         self.phis += built.values()
 
@@ -104,7 +105,7 @@ def repair_ssa(original: Instruction, copies: Mapping[Block, Value]) -> None:
     gone, it would be dead while in use.
     """
     home = original.block
-    users = [user for user, uses in original._users.items() if not _is_at_home(original, user, uses)]
+    users = [user for user, uses in use_counts(original).items() if not _is_at_home(original, user, uses)]
     records = [each for each in original.debug_users if each.instruction and each.instruction.block is not home]
     if not users and not records:
         return
@@ -160,7 +161,7 @@ def _slot_of(address: Value) -> Value:
 def _markers_of(address: Instruction) -> list[Instruction]:
     found, seen = [address], {address}
     for each in found:
-        fresh = [user for user in each._users if user not in seen and (type(user) in _OFFSETS or _is_marker(user))]
+        fresh = [user for user in each.users if user not in seen and (type(user) in _OFFSETS or _is_marker(user))]
         seen.update(fresh)
         found += fresh
     return list(filter(_is_marker, found))

@@ -15,6 +15,7 @@ from passmgr.formats.ami import intrinsics
 from passmgr.formats.ami.assignment import Assignments
 from passmgr.formats.ami.program import Block, Operand, Program, Statement
 from passmgr.ir import FALSE, I1, I32, I128, TRUE, Builder, ConstantInt, Instruction, Module, Phi, Value
+from passmgr.ir.internals import format_data
 from passmgr.ir.spelling import quote
 
 _ARITHMETIC = {"+": ir.Add, "-": ir.Sub, "*": ir.Mul, "&": ir.And, "|": ir.Or, "^": ir.Xor}
@@ -53,7 +54,7 @@ class _Lowering:
         for statement, phi, check in self.phis:
             self._fill_phi(statement, phi, check)
         notes = {label: block.notes for label, block in self.program.blocks.items() if block.notes}
-        self.module._format_data[intrinsics.NOTES] = (self.program.notes, notes)
+        format_data(self.module)[intrinsics.NOTES] = (self.program.notes, notes)
         return self.module
 
     def _allocate(self) -> None:

@@ -13,12 +13,13 @@ from passmgr.formats.ami.peepholes import fold_branch_conditions, forward_slots
 from passmgr.formats.ami.program import Operand, Program, Statement
 from passmgr.formats.ami.selection import Selection
 from passmgr.ir import Function, Module
+from passmgr.ir.internals import format_data
 
 
 def write_module(module: Module) -> str:
     """The text of the ami program that does what a module does."""
     notes, block_notes = cast(
-        "tuple[list[str], dict[str, list[str]]]", module._format_data.get(intrinsics.NOTES, ([], {}))
+        "tuple[list[str], dict[str, list[str]]]", format_data(module).get(intrinsics.NOTES, ([], {}))
     )
     selection = Selection(_main(module), block_notes)
     program = selection.program

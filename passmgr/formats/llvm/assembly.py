@@ -13,6 +13,7 @@ from passmgr.ir.block import Block
 from passmgr.ir.constants import ConstantInt
 from passmgr.ir.debug import DebugRecord
 from passmgr.ir.function import Function
+from passmgr.ir.guard import put, unguarded
 from passmgr.ir.metadata.attachments import read_attachments
 from passmgr.ir.phi import Phi
 from passmgr.ir.spelling import read_name
@@ -25,6 +26,7 @@ class _Forward(Local):
     """A value that is used before its definition. The definition takes over its list of users."""
 
     __slots__ = ("definition",)
+    __setattr__ = put
 
     def __init__(self, type: Type) -> None:
         self.type = type
@@ -55,6 +57,7 @@ class Assembler:
         symbol = self.function.module._symbols.get
         block: Any = None
         previous: Any = None
+        previous_cls: Any = None
         listed: list[Any] = []
         records: tuple[DebugRecord, ...] = ()
         at = 0
@@ -72,7 +75,7 @@ class Assembler:
             if block is None:
                 block = self._open('%""', template.start)
 
-            made: Any = new(cls)
+            made: Any = new(unguarded(cls))
             operands = []
             for position, type, integers in template.slots:
                 if position < 0:
@@ -101,7 +104,7 @@ class Assembler:
             made._records = records
             if records:
                 for record in records:
-                    record.instruction = made
+                    put(record, "instruction", made)
                 records = ()
             meta = template.meta
             if meta.__class__ is int:
@@ -111,7 +114,8 @@ class Assembler:
             made._meta = meta
             if previous is not None:
                 previous._next = made
-            previous = made
+                previous.__class__ = previous_cls
+            previous, previous_cls = made, cls
             listed.append(made)
 
             if type is not VOID:
@@ -128,6 +132,7 @@ class Assembler:
                     self._define(made, key, at + max(template.result, template.start))
             if cls.is_terminator:
                 self._close(block, listed, template, at)
+                made.__class__ = cls
                 block = previous = None
                 listed = []
             elif cls is Phi:
@@ -216,19 +221,20 @@ class Assembler:
             block = self.scope[key] = Block(self.function)
         elif not isinstance(block, Block):
             raise Fault(f"'{key}' is a block, but it was used earlier as {block.type}", position)
-        block._name = name
+        put(block, "_name", name)
         if self.blocks:
-            block._prev = self.blocks[-1]
-            block._prev._next = block
+            put(block, "_prev", self.blocks[-1])
+            put(self.blocks[-1], "_next", block)
         self.blocks.append(block)
         return block
 
     def _close(self, block: Block, listed: list[Any], template: Template, at: int) -> None:
-        block._first = listed[0]
-        block._last = last = listed[-1]
-        block._listed = tuple(listed)
+        last = listed[-1]
+        put(block, "_first", listed[0])
+        put(block, "_last", last)
+        put(block, "_listed", tuple(listed))
         last.targets = targets = tuple([self._block(at + position) for position in template.labels])
-        block.successors = tuple(dict.fromkeys(targets)) if len(targets) > 1 else targets
+        put(block, "successors", tuple(dict.fromkeys(targets)) if len(targets) > 1 else targets)
         for target in targets:
             target._preds[block] = target._preds.get(block, 0) + 1
         if template.cls is Ret:
@@ -271,9 +277,8 @@ class Assembler:
             texts[2] = read_attachments(meta).get("dbg", "") if meta[:1] == "," else meta
         if any(text and text[0] != "!" for text in texts):
             raise Fault("expected metadata", template.start)
-        record = DebugRecord(form.kind, values, texts[0], texts[1], texts[2], form.is_list)
-        if form.kind == "assign":
-            record.values, record.address, record.assignment = record.values[:-1], values[-1], (texts[3], texts[4])
+        address, assignment = (values.pop(), (texts[3], texts[4])) if form.kind == "assign" else (None, None)
+        record = DebugRecord(form.kind, values, texts[0], texts[1], texts[2], form.is_list, address, assignment)
         self.records.append(record)
         return record
 
@@ -285,11 +290,11 @@ class Assembler:
             raise Fault("a function's body needs at least one block", end)
         for user in dict.fromkeys(user for early in self.forwards for user in early._users):
             operands = list(map(_defined, user.operands))
-            user.operands = operands if isinstance(user, Phi) else tuple(operands)
+            put(user, "operands", operands if isinstance(user, Phi) else tuple(operands))
         for record in self.records:
             if self.forwards:
-                record.values = tuple(map(_defined, record.values))
-                record.address = record.address and _defined(record.address)
+                put(record, "values", tuple(map(_defined, record.values)))
+                put(record, "address", record.address and _defined(record.address))
             record._watch()
         body = self.function._body
         body.first, body.last, body.listed = self.blocks[0], self.blocks[-1], tuple(self.blocks)

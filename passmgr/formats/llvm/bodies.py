@@ -20,7 +20,7 @@ from passmgr.formats.llvm.versions import version_note
 from passmgr.ir.block import Block
 from passmgr.ir.constants import Constant
 from passmgr.ir.function import Function
-from passmgr.ir.internals import body_of, format_data
+from passmgr.ir.internals import body_of, clear_users, format_data
 from passmgr.ir.module import Module
 
 
@@ -61,13 +61,12 @@ class Body:
         for label in self.addressed:
             block = assembler.scope.get(label)
             if isinstance(block, Block):
-                block.address_taken = True
-                body_of(function).addressed[label] = block
+                body_of(function).note_address(label, block)
 
     def _load_by_tokens(self, function: Function) -> Assembler:
         """Read any layout, and place any mistake."""
         for argument in function.arguments:
-            argument._users.clear()
+            clear_users(argument)
         text, context = self.text, self.shapes.context
         words = tokenize(text)
         statements = Statements(context, words, self.shapes.integers)
@@ -86,7 +85,7 @@ class Body:
 def shapes_of(module: Module) -> Shapes:
     if "llvm" not in format_data(module):
         format_data(module)["llvm"] = shapes = Shapes(Context(module))
-        module.metadata._read_constant = partial(_read_constant, shapes.context)
+        shapes.context.tables.set_constant_reader(partial(_read_constant, shapes.context))
     return cast(Shapes, format_data(module)["llvm"])
 
 

@@ -109,7 +109,7 @@ class Constants(Terms):
 
     def symbol(self, node: Node) -> Global:
         word = self.words[node.start]
-        found = self.context.module._symbols.get(canonical(word))
+        found = self.context.tables.symbols.get(canonical(word))
         if found is None:
             raise Fault(f"use of undefined global '{word}'", node.start)
         return found
@@ -119,7 +119,7 @@ class Constants(Terms):
         for node in root.find("METADATA_ID", "typed"):
             if node.rule == "typed":
                 self.typed_constant(node)
-            elif canonical(self.words[node.start]) not in self.context.module.metadata._nodes:
+            elif canonical(self.words[node.start]) not in self.context.tables.nodes:
                 raise Fault(f"use of undefined metadata '{self.words[node.start]}'", node.start)
 
     def _constant(self, type: Type, node: Node) -> Constant:

@@ -19,9 +19,7 @@ from passmgr.formats.llvm.symbols import Symbols
 from passmgr.formats.llvm.syntax import BLANK, Fault, Node, tokenize
 from passmgr.formats.llvm.terms import canonical
 from passmgr.ir.function import Function
-from passmgr.ir.header import Comdat
-from passmgr.ir.internals import body_of, set_header
-from passmgr.ir.layout import DataLayout
+from passmgr.ir.internals import body_of, fill_struct, new_struct, set_header
 from passmgr.ir.module import Module
 from passmgr.ir.spelling import read_name, unquote_bytes
 from passmgr.ir.types import VOID, ArrayType, StructType, Type
@@ -90,10 +88,11 @@ class _Reader:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.module = Module(source.path)
-        self.module._read_again = lambda: _Reader(source).run()
         self.shapes = shapes_of(self.module)
         self.context = self.shapes.context
         self.context.source = source
+        self.tables = self.context.tables
+        self.tables.set_rereader(lambda: _Reader(source).run())
         self.outline = Outliner(source, self.context.parser)
         self.symbols = Symbols(self.shapes, source)
         self.assembly: list[str] = []
@@ -114,7 +113,7 @@ class _Reader:
         self._visit(by_rule.get("comdat", ()), self._comdat)
         self._number_metadata(by_rule.get("numbered_metadata", []))
         self._visit(entities, self._item)
-        self.module._assembly = tuple(self.assembly)
+        self.tables.set_assembly(self.assembly)
         self._visit(entities, self._check)
         self._check_metadata_lines()
         self._prepare_bodies()
@@ -132,10 +131,9 @@ class _Reader:
     def _target(self, terms: Constants, entity: Entity) -> None:
         token = entity.node.end - 1
         value = read_name(terms.words[token]) or ""
-        what, stated = terms.words[token - 2], self.module._stated
-        stated[what] = value
+        what = terms.words[token - 2]
         try:
-            self.module._layout = DataLayout.for_module(stated.get("datalayout", ""), stated.get("triple", ""))
+            self.tables.state(what, value)
         except IRError as error:
             raise Fault(str(error), token) from None
         if what == "datalayout":
@@ -144,7 +142,7 @@ class _Reader:
     def _name_type(self, terms: Constants, entity: Entity) -> None:
         if _defines_struct(entity.node):
             name = self._new_type_name(terms, entity.node)
-            self.context.types[name] = StructType._named(name)
+            self.context.types[name] = new_struct(name)
 
     def _alias_type(self, terms: Constants, entity: Entity) -> None:
         name, type = self._new_type_name(terms, entity.node), terms.type(entity.node.children[1])
@@ -161,8 +159,7 @@ class _Reader:
     def _fill_struct(self, terms: Constants, entity: Entity) -> None:
         struct, node = self.context.types[canonical(terms.words[entity.node.start])], entity.node.children[1]
         if node.rule != "opaque" and isinstance(struct, StructType):
-            struct.fields = tuple([terms.element_type(field) for field in node.children])
-            struct.packed, struct.opaque = terms.words[node.start] == "<", False
+            fill_struct(struct, tuple(map(terms.element_type, node.children)), terms.words[node.start] == "<")
 
     def _check_recursion(self, definitions: list[Entity]) -> None:
         finished: dict[Type, bool] = {}
@@ -193,12 +190,12 @@ class _Reader:
     def _comdat(self, terms: Constants, entity: Entity) -> None:
         name = canonical(terms.words[entity.node.start])
         plain, selection = read_name(name[1:]) or "", terms.words[entity.node.end - 1]
-        if plain in self.module._comdats:
+        if plain in self.tables.comdats:
             raise Fault(f"comdat '{name}' is already defined", entity.node.start)
-        self.module._comdats[plain] = Comdat(plain, selection, self.module._changed)
+        self.tables.add_comdat(plain, selection)
 
     def _number_metadata(self, entities: list[Entity]) -> None:
-        nodes = self.module.metadata._nodes
+        nodes = self.tables.nodes
         for run in self.outline.metadata:
             offset = run.start
             for line in run.lines:
@@ -217,7 +214,9 @@ class _Reader:
 
         self._visit(entities, add)
         if entities and self.outline.metadata:
-            self.module.metadata._nodes = dict(sorted(nodes.items(), key=lambda item: int(item[0][1:])))
+            ordered = sorted(nodes.items(), key=lambda item: int(item[0][1:]))
+            nodes.clear()
+            nodes.update(ordered)
 
     def _item(self, terms: Constants, entity: Entity) -> None:
         rule = entity.node.rule
@@ -225,15 +224,15 @@ class _Reader:
             self.symbols.add(terms, entity)
         elif rule == "named_metadata":
             name = unquote_bytes(f'"{terms.words[entity.node.start][1:]}"').decode("utf-8", "surrogateescape")
-            named = self.module.metadata._named
+            named = self.tables.named_metadata
             named[name] = (*named.get(name, ()), *map(terms.text, entity.node.children[1:]))
         elif rule == "type_definition":
             name = canonical(terms.words[entity.node.start])
-            self.module._types[name] = self.context.types[name]
+            self.tables.types[name] = self.context.types[name]
         elif rule == "module_asm":
             self.assembly.append(read_name(terms.words[entity.node.end - 1]) or "")
         elif rule in ("attribute_group", "summary"):
-            self.module._items.append(self.symbols.entity_text(terms, entity))
+            self.tables.add(self.symbols.entity_text(terms, entity))
 
     def _check(self, terms: Constants, entity: Entity) -> None:
         if entity.node.rule in ("numbered_metadata", "named_metadata"):
@@ -242,7 +241,7 @@ class _Reader:
             self.symbols.finish(terms, entity)
 
     def _check_metadata_lines(self) -> None:
-        nodes = self.module.metadata._nodes
+        nodes = self.tables.nodes
         for run in self.outline.metadata:
             if not nodes.keys() >= run.mentioned:
                 for found in re.finditer(_METADATA_ID, "\n".join(run.lines)):
@@ -253,8 +252,8 @@ class _Reader:
 
     def _prepare_bodies(self) -> None:
         text, module = self.source.text, self.module
-        if "llvm.dbg." in text and any(name.startswith("@llvm.dbg.") for name in module._symbols):
-            module._debug_intrinsics = not re.search(_DEBUG_RECORD, text)
+        if "llvm.dbg." in text and any(name.startswith("@llvm.dbg.") for name in self.tables.symbols):
+            self.tables.set_debug_intrinsics(not re.search(_DEBUG_RECORD, text))
         if "blockaddress" in text:
             self._find_block_addresses()
         if marks := [mark for mark in _REWRITTEN_MARKS if mark in text]:
@@ -267,7 +266,7 @@ class _Reader:
         """Tell each body which of its blocks have their address taken, wherever in the module that happens."""
         wanted: dict[Function, dict[str, int]] = {}
         for found in re.finditer(_BLOCK_ADDRESS, self.source.text):
-            function = self.module._symbols.get(canonical(found[1])) if found[1] else None
+            function = self.tables.symbols.get(canonical(found[1])) if found[1] else None
             if isinstance(function, Function):
                 wanted.setdefault(function, {}).setdefault(canonical(found[2]), found.start(2))
         for function, labels in wanted.items():

@@ -76,7 +76,7 @@ class Shapes:
         body = _PLAIN_COMMENT.sub("", body + "\n")
         if ";" in body:
             body = _STRING_OR_COMMENT.sub(r"\1", body)
-        if not module.metadata._nodes.keys() >= set(_METADATA_ID.findall(body)):
+        if not self.context.tables.nodes.keys() >= set(_METADATA_ID.findall(body)):
             raise Fault("undefined metadata", 0)
         pieces = _HOLE.split(_CONTINUATION.sub("", body))
         holes = pieces[1::2]

@@ -13,7 +13,7 @@ from passmgr.formats.llvm.terms import Context, canonical
 from passmgr.ir import calls, exceptions, memory, opcodes, operations, terminators
 from passmgr.ir.attributes import NO_ATTRIBUTES
 from passmgr.ir.constants import Constant, ConstantInt, MetadataValue
-from passmgr.ir.instruction import FAST_MATH_FLAGS, PLAIN, Details, Instruction
+from passmgr.ir.instruction import FAST_MATH_FLAGS, PLAIN, UNWINDS_TO_CALLER, Details, Instruction
 from passmgr.ir.phi import Phi
 from passmgr.ir.spelling import spell_name
 from passmgr.ir.types import (
@@ -416,7 +416,7 @@ class Statements(Constants):
 
     def _catchswitch(self, parts: Sequence[Node], node: Node) -> Type:
         if parts[-1].rule == "to_caller":
-            self.template.details = Details(frozenset({exceptions.UNWINDS_TO_CALLER}))
+            self.template.details = Details(frozenset({UNWINDS_TO_CALLER}))
         self._catchret(parts, node)
         return TOKEN
 

@@ -38,6 +38,7 @@ class Symbols:
         self.source = source
         self.context = shapes.context
         self.module = shapes.context.module
+        self.tables = shapes.context.tables
         self._number = 0
         self._signatures: dict[object, _Signature] = {}
         self._made: dict[tuple[int, Node], Global] = {}  # By the place of its entity.
@@ -52,7 +53,7 @@ class Symbols:
         else:
             made = self._alias(terms, entity) if node.rule == "alias" else self._function(terms, entity)
         self._made[entity.start, node] = made
-        self.module._enter(made)
+        self.tables.add(made)
 
     def finish(self, terms: Constants, entity: Entity) -> None:
         """Read the constants of a header, now that all that they may name is there."""
@@ -99,7 +100,7 @@ class Symbols:
         if is_numbered(name):
             self._number = take_number(name, self._number, token) + 1
             name = f"@{self._number - 1}"
-        if name in self.module._symbols:
+        if name in self.tables.symbols:
             raise Fault(f"'{name}' is already defined", token)
         return name
 
@@ -149,7 +150,7 @@ class Symbols:
         if entity.node.rule == "definition":
             body = Body(self.shapes, self.source, *entity.body)
             if entity.subprogram:
-                if entity.subprogram not in self.module.metadata._nodes:
+                if entity.subprogram not in self.tables.nodes:
                     raise Fault(f"use of undefined metadata '{entity.subprogram}'", entity.node.end - 1)
                 header = header._replace(attachments=(*header.attachments, ("dbg", entity.subprogram)))
         parameters = _parameter_names(names[1:], signature.tokens) if body or any(names[1:]) else ()
@@ -213,7 +214,7 @@ class Symbols:
         return header if token is None else header._replace(comdat=self._comdat(name, token))
 
     def _comdat(self, name: str, token: int) -> Comdat:
-        found = self.module._comdats.get(read_name(name[1:]) or "")
+        found = self.tables.comdats.get(read_name(name[1:]) or "")
         if found is None:
             raise Fault(f"use of undefined comdat '${name[1:]}'", token)
         return found

@@ -10,6 +10,7 @@ from passmgr.errors import IRError
 from passmgr.formats.llvm.syntax import Fault, Node, Parser, render
 from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
 from passmgr.ir.function import Function
+from passmgr.ir.internals import Tables
 from passmgr.ir.module import Module
 from passmgr.ir.spelling import read_name, spell_name
 from passmgr.ir.types import (
@@ -42,12 +43,17 @@ class Context:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.source: Source | None = None
+        self.tables = Tables(module)
         self.parser = Parser()
         self.types: dict[str, Type] = dict(_SIMPLE_TYPES)  # Every type that one token spells.
         self.groups: dict[str, tuple[str, ...]] = {}
         self.address_spaces = {"A": 0, "G": 0, "P": 0}  # Of allocas, globals and functions.
         self.attributes: dict[tuple[str, ...], Attributes] = {}
         self.undeclared: dict[tuple[str, Type], Function] = {}  # Intrinsics, which need no declaration.
+
+    def move_to(self, module: Module) -> None:
+        """Follow the contents to a module that has taken them over."""
+        self.module, self.tables = module, Tables(module)
 
     def set_layout(self, layout: str) -> None:
         for letter, number in re.findall(r"(?<![^-])([AGP])([0-9]{1,8})(?![^-])", layout):
@@ -177,7 +183,7 @@ class Terms:
         word = self.words[node.start]
         found: Type | None
         if node.rule == "named_type":
-            found = self.context.types.get(canonical(word)) or self.context.module._types.get(canonical(word))
+            found = self.context.types.get(canonical(word)) or self.context.tables.types.get(canonical(word))
             if found is None:
                 raise Fault(f"use of undefined type '{word}'", node.start)
         elif word[0] == "i":

@@ -6,53 +6,26 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_PARAMETERS, OF_RESULTS, words
 from passmgr.ir.attributes import Attributes
 from passmgr.ir.spelling import small_number
 from passmgr.ir.types import VOID, FunctionType, IntType, PointerType, Type, VectorType
 from passmgr.ir.verifier.findings import Excusable
 from passmgr.ir.verifier.types import AMX, bits, is_floating
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_OF_RESULTS = _words(
-    "align alignstack dereferenceable dereferenceable_or_null inreg noalias noext nofpclass nonnull noundef range"
-    " signext zeroext"
-)
-OF_PARAMETERS = _OF_RESULTS | _words(
-    "allocalign allocptr byref byval captures dead_on_return dead_on_unwind elementtype immarg inalloca initializes"
-    " nest nocapture nofree preallocated readnone readonly returned sret swiftasync swifterror swiftself writable"
-    " writeonly"
-)
-# Before LLVM 16 the last three were the way to say `memory(...)`, and LLVM still reads them so.
-_ALSO_OF_FUNCTIONS = _words("align alignstack nofree preallocated readnone readonly writeonly")
-OF_FUNCTIONS = _ALSO_OF_FUNCTIONS | _words(
-    "allockind allocsize alwaysinline argmemonly builtin cold convergent coro_elide_safe"
-    " coro_only_destroy_when_complete disable_sanitizer_instrumentation fn_ret_thunk_extern hot hybrid_patchable"
-    " inaccessiblemem_or_argmemonly inaccessiblememonly inlinehint jumptable memory minsize mustprogress naked"
-    " nobuiltin nocallback nocf_check nocreateundeforpoison nodivergencesource noduplicate noimplicitfloat noinline"
-    " nomerge nonlazybind noprofile norecurse noredzone noreturn nosanitize_bounds nosanitize_coverage nosync nounwind"
-    " null_pointer_is_valid optdebug optforfuzzing optnone optsize presplitcoroutine returns_twice safestack"
-    " sanitize_address sanitize_alloc_token sanitize_hwaddress sanitize_memory sanitize_memtag"
-    " sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking sanitize_thread sanitize_type"
-    " shadowcallstack skipprofile speculatable speculative_load_hardening ssp sspreq sspstrong strictfp uwtable"
-    " vscale_range willreturn"
-)
-_WITH_A_TYPE = _words("byref byval elementtype inalloca preallocated sret")
-WITH_AN_ARGUMENT = _WITH_A_TYPE | _words(
+_WITH_A_TYPE = words("byref byval elementtype inalloca preallocated sret")
+WITH_AN_ARGUMENT = _WITH_A_TYPE | words(
     "align alignstack allockind allocsize captures dereferenceable dereferenceable_or_null initializes memory nofpclass"
     " range vscale_range"
 )
-_OF_POINTERS = _WITH_A_TYPE | _words(
+_OF_POINTERS = _WITH_A_TYPE | words(
     "allocptr captures dead_on_return dead_on_unwind dereferenceable dereferenceable_or_null initializes nest noalias"
     " nocapture nonnull readnone readonly swifterror writable"
 )
 # At most one of each group.
 _RIVALS_ON_VALUES = tuple(
     map(
-        _words,
+        words,
         (
             "byref byval inalloca nest preallocated sret",
             "byref byval inalloca inreg nest preallocated",
@@ -66,7 +39,7 @@ _RIVALS_ON_VALUES = tuple(
 )
 _RIVALS_ON_FUNCTIONS = tuple(
     map(
-        _words,
+        words,
         (
             "alwaysinline noinline",
             "optdebug optnone optsize",
@@ -101,7 +74,7 @@ _ARGUMENTS = {
     **dict.fromkeys(('"denormal-fp-math"', '"denormal-fp-math-f32"'), f"{_DENORMALS}(?:,{_DENORMALS})?"),
     **dict.fromkeys(('"patchable-function-entry"', '"patchable-function-prefix"', '"warn-stack-size"'), r"\d{1,10}"),
     **dict.fromkeys(
-        _words(
+        words(
             '"less-precise-fpmad" "no-infs-fp-math" "no-nans-fp-math" "no-signed-zeros-fp-math" "no-jump-tables"'
             ' "no-inline-line-tables" "profile-sample-accurate" "use-sample-profile" "loader-replaceable"'
             ' "branch-target-enforcement" "branch-protection-pauth-lr" "guarded-control-stack"'
@@ -119,7 +92,7 @@ def check_attributes(
     types: Sequence[Type],
 ) -> str | None:
     """The attributes of a function or a call. `types` has those of the parameters, and of any further arguments."""
-    if result and (message := _check_value(result, signature.result, _OF_RESULTS)):
+    if result and (message := _check_value(result, signature.result, OF_RESULTS)):
         return _about("the result", message)
     marked: dict[str, int] = {}
     for index, (attributes, type) in enumerate(zip(parameters, types, strict=False)):

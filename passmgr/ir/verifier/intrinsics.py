@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 
+from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_PARAMETERS
 from passmgr.ir.calls import CallBase, CallBr
 from passmgr.ir.constants import (
     TRUE,
@@ -27,7 +28,7 @@ from passmgr.ir.terminators import Ret
 from passmgr.ir.types import VOID, FloatType, IntType, PointerType, Type, VectorType
 from passmgr.ir.values import Value
 from passmgr.ir.verifier.attachments import check_scope_list
-from passmgr.ir.verifier.attributes import OF_FUNCTIONS, OF_PARAMETERS, WITH_AN_ARGUMENT
+from passmgr.ir.verifier.attributes import WITH_AN_ARGUMENT
 from passmgr.ir.verifier.findings import Excusable, Rule
 from passmgr.ir.verifier.types import bits, lanes
 

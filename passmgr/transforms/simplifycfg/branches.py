@@ -38,11 +38,11 @@ def simplify_terminator(block: Block) -> None:
         _drop_unwinding(terminator)
     elif type(terminator) is not Unreachable:
         _stop_after_noreturn(block)
-    if isinstance(block._last, CondBr):
-        _drop_negation(block._last)
-        _use_condition(block._last)
-    if isinstance(block._last, CondBr | Switch):
-        _rebuild_cases(block._last)
+    if isinstance(block.terminator, CondBr):
+        _drop_negation(block.terminator)
+        _use_condition(block.terminator)
+    if isinstance(block.terminator, CondBr | Switch):
+        _rebuild_cases(block.terminator)
 
 
 def _drop_unwinding(invoke: Invoke) -> None:
@@ -60,7 +60,7 @@ def _drop_unwinding(invoke: Invoke) -> None:
 
 
 def _stop_after_noreturn(block: Block) -> None:
-    last = block.terminator._prev
+    last = block.terminator.previous
     if type(last) is Call and last.has_attribute("noreturn") and not must_precede_ret(last):
         operands = block.terminator.operands
         if block.terminator.opcode in ("br", "switch", "ret"):
@@ -83,10 +83,10 @@ def _use_condition(branch: CondBr) -> None:
     block = branch.block
     ends = []
     for side in branch.targets:
-        passes_on = len(side._preds) == 1 and type(side._last) is Br
+        passes_on = side.predecessor_count == 1 and type(side.terminator) is Br
         ends.append((side, side.successors[0]) if passes_on else (block, side))
     (true_end, join), (false_end, other) = ends
-    if join is other and join is not block and len(join._preds) == 2 and true_end is not false_end:
+    if join is other and join is not block and join.predecessor_count == 2 and true_end is not false_end:
         for phi in join.phis:
             if phi.type is I1 and phi.value_from(true_end) is TRUE and phi.value_from(false_end) is FALSE:
                 condition = branch.condition
@@ -97,7 +97,7 @@ def _use_condition(branch: CondBr) -> None:
 def _rebuild_cases(terminator: CondBr | Switch) -> None:
     """Drop the ways that lead only to `unreachable`, and gather a chain of tests of one value into one switch."""
     block = terminator.block
-    viable = [successor for successor in block.successors if type(successor._first) is not Unreachable]
+    viable = [successor for successor in block.successors if type(successor.first) is not Unreachable]
     if len(viable) <= 1:
         block.jump_to(viable[0] if viable else block.successors[0])
         erase_dead(terminator.operands)
@@ -117,7 +117,7 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
                 incoming.setdefault(target, default)
         incoming.setdefault(more[2], default)
         default = more[2]
-    kept = {label: to for label, to in cases.items() if to is not default and type(to._first) is not Unreachable}
+    kept = {label: to for label, to in cases.items() if to is not default and type(to.first) is not Unreachable}
     if not absorbed and (isinstance(terminator, CondBr) or len(kept) == len(cases)):
         return
     weights = branch_weights(terminator)
@@ -150,7 +150,7 @@ def _next_test(block: Block, value: Value, incoming: dict[Block, Block]) -> tupl
     source, terminator = block.single_predecessor, block.terminator
     if source is None or source.terminator.targets.count(block) != 1 or block.address_taken or source is block:
         return None
-    alone = block._first is terminator or (block._first is terminator._prev and block._first in terminator.operands)
+    alone = block.first is terminator or (block.first is terminator.previous and block.first in terminator.operands)
     test = _as_cases(terminator) if alone and terminator.get_metadata("prof") is None else None
     if test is None or test[0] is not value or loop_hints(terminator):
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from passmgr.ir import Block, Br, CondBr, ConstantInt, Function, Instruction, Phi, Poison, Switch, Undef, Value
+from passmgr.ir.internals import use_counts
 from passmgr.ir.semantics import can_join
 from passmgr.transforms.dce import erase_dead
 from passmgr.transforms.hints import loop_hints
@@ -34,10 +35,10 @@ def _fold_constants(function: Function, order: tuple[Block, ...]) -> bool:
     """Fold phis and branches, and say whether a loop may have been cut off."""
     folded = False
     for block in order:
-        if not block._preds and block is not order[0]:
+        if not block.predecessor_count and block is not order[0]:
             function.remove_blocks([block])
             continue
-        if type(block._first) is Phi:
+        if type(block.first) is Phi:
             _fold_phis(block)
         folded |= _fold_terminator(block)
     return folded and function.remove_unreachable_blocks()
@@ -58,7 +59,7 @@ def _fold_phis(block: Block) -> None:
 
 
 def _fold_terminator(block: Block) -> bool:
-    terminator = block._last
+    terminator = block.terminator
     if not isinstance(terminator, CondBr | Switch):
         return False
     value = terminator.operands[0]
@@ -74,10 +75,10 @@ def _fold_terminator(block: Block) -> bool:
 
 
 def _absorb_successors(block: Block) -> None:
-    while type(block._last) is Br:
+    while type(block.terminator) is Br:
         successor = block.successors[0]
         if (
-            len(successor._preds) != 1
+            successor.predecessor_count != 1
             or successor.address_taken
             or successor is block
             or not can_join(block, successor)
@@ -87,7 +88,7 @@ def _absorb_successors(block: Block) -> None:
 
 
 def _skip_empty_successors(block: Block, position: dict[Block, int]) -> None:
-    terminator = block._last
+    terminator = block.terminator
     if not isinstance(terminator, Br | CondBr | Switch):
         return
     detours: dict[Block, Block] = {}
@@ -108,19 +109,21 @@ def _skip_empty_successors(block: Block, position: dict[Block, int]) -> None:
     if detours:
         terminator.set_targets([detours.get(old, old) for old in terminator.targets])
         for empty in detours:
-            empty._forget(block)
-        block.function.remove_blocks([empty for empty in detours if not empty._preds and not empty.address_taken])
+            empty.remove_phi_entries(block)
+        block.function.remove_blocks(
+            [empty for empty in detours if not empty.predecessor_count and not empty.address_taken]
+        )
         _fold_terminator(block)
 
 
 def _forwards_to(block: Block) -> Block | None:
     """Where a block jumps, if it does nothing else and its phis only feed the phis there."""
-    last = block._last
-    if type(last) is not Br or (last._prev is not None and type(last._prev) is not Phi):
+    last = block.terminator
+    if type(last) is not Br or (last.previous is not None and type(last.previous) is not Phi):
         return None
     target = last.targets[0]
     for phi in block.phis:
-        for user, uses in phi._users.items():
+        for user, uses in use_counts(phi).items():
             if not isinstance(user, Phi) or user.block is not target or uses > 1 or user.value_from(block) is not phi:
                 return None
     return target
