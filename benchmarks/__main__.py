@@ -6,9 +6,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import growth, peers, programs
+from benchmarks import growth, peers, programs, uses
 
-SECTIONS = {"programs": programs.report, "xdsl": peers.report, "growth": growth.report}
+SECTIONS = {"programs": programs.report, "xdsl": peers.report, "growth": growth.report, "uses": uses.report}
 
 
 def main() -> None:

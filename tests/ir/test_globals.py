@@ -208,7 +208,7 @@ def test_a_call_and_an_access_are_edited(module):
         "plain.comdat = 'group'",
         "plain.set_metadata('type', '!99')",
         "plain.replace_uses(ConstantInt(I32, 1))",
-        "plain.replace_uses(Null())",
+        "module.get('resolver').replace_uses(Null())",
         "module.get('outside').linkage = 'internal'",
         "module.get('inside').visibility = 'hidden'",
         "module.get('inside').aliasee = module.get('inside')",
@@ -234,7 +234,7 @@ def test_a_call_and_an_access_are_edited(module):
         "I32.bits = 8",
         "module.struct_types[0].fields = ()",
         "f.attributes.text = ''",
-        "ConstantAggregate(ArrayType(I32, 2), [ConstantInt(I32, 1)])",
+        "passmgr.ir.ConstantAggregate(ArrayType(I32, 2), [ConstantInt(I32, 1)])",
     ],
 )
 def test_a_mistake_is_refused_and_changes_nothing(module, mistake):

@@ -11,7 +11,7 @@ from passmgr.testing import assert_llvm_accepts
 
 TEXT = """
 @a = global i32 0
-@b = global i32 0, !associated !{ptr @a}
+@b = global i32 0, !note !{ptr @a}
 @table = global [2 x ptr] [ptr @a, ptr getelementptr (i8, ptr @a, i64 1)]
 @other = alias i32, ptr @a
 define void @first() {
