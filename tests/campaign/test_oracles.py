@@ -88,7 +88,7 @@ def test_a_pass_that_heeds_debug_info_is_caught(monkeypatch):
 def test_output_that_only_llvm_refuses_is_caught(monkeypatch):
     case = Case("stress", program("%x = add i32 1, 2"), "dce")
     checks.stays_valid(case)
-    monkeypatch.setattr(DCE, "run", lambda _, function, __: function.entry.terminator.set_metadata("range", "!{}"))
+    monkeypatch.setattr(subject, "optimize", lambda _: program("%x = add i32 %x, 2"))
     with pytest.raises(Fault, match="LLVM refuses the output"):
         checks.stays_valid(case)
 
