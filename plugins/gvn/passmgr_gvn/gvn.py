@@ -27,6 +27,7 @@ from passmgr_gvn.rewriting.proofs import apply_invariants
 from passmgr_gvn.rewriting.scalars import remove_partial_redundancies
 
 _MOST_ROUNDS = 3
+_MOST_PROOF_ROUNDS = 3
 
 
 class GVN(FunctionPass):
@@ -41,9 +42,24 @@ class GVN(FunctionPass):
 
     def run(self, function: Function, analyses: Analyses) -> None:
         function.remove_unreachable_blocks()
+        for _ in range(_MOST_PROOF_ROUNDS):
+            self._settle(function, analyses)
+            if not self._use_invariants(function, analyses):
+                return
+        self._settle(function, analyses)
+
+    def _settle(self, function: Function, analyses: Analyses) -> None:
         for _ in range(_MOST_ROUNDS):
             if not self._round(function, analyses):
                 break
+
+    def _use_invariants(self, function: Function, analyses: Analyses) -> bool:
+        """Proofs cost the most, so they wait until the rest has settled. Say whether any succeeded."""
+        if not self.options.invariants or not analyses[Loops]:
+            return False
+        proved = apply_invariants(function, analyses[Invariants], analyses[Dominators], self._tell)
+        self.count("invariants used", proved)
+        return proved > 0
 
     def _round(self, function: Function, analyses: Analyses) -> bool:
         """Say whether another round is likely to find more."""
@@ -75,11 +91,6 @@ class GVN(FunctionPass):
         edges.split()
         removed, foldable = sweep(function)
         self.count("instructions removed", removed)
-
-        if self.options.invariants and not foldable and analyses[Loops]:
-            proved = apply_invariants(function, analyses[Invariants], analyses[Dominators], self._tell)
-            self.count("invariants used", proved)
-            again |= proved > 0
         return again or foldable
 
     def _tell(self, text: str, instruction: Instruction) -> None:

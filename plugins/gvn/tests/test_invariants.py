@@ -13,7 +13,7 @@ import pytest
 from passmgr_gvn.invariants import Invariants
 
 import passmgr
-from passmgr.ir import Br, CondBr, ConstantInt, ICmp, Phi, Ret
+from passmgr.ir import I32, Br, Builder, CondBr, ConstantInt, ICmp, Phi, Ret
 from passmgr.testing import analyze
 from passmgr.transforms import promote_allocas
 
@@ -502,3 +502,15 @@ def test_every_fact_holds_when_random_narrow_loops_run(batch):
             assert not broken, f"seed {seed}\n{source}\n{function}"
             tested += count
     assert tested > 1000
+
+
+@pytest.mark.parametrize("name", EITHER_SIGN)
+def test_unrelated_memory_accesses_cost_no_proof(name):
+    function = lower(program(variant(EITHER_SIGN[name], 1)))
+    total = function.module.add_global("total", I32, ConstantInt(I32, 0))
+    for block in function.blocks:
+        builder = Builder.before(block.terminator)
+        for _ in range(12):
+            builder.store(builder.add(builder.load(I32, total), 1), total)
+    facts = analyze(Invariants, function)
+    assert {facts.decide(each) for each in function.instructions() if (each.name or "").startswith("check")} == {True}

@@ -38,22 +38,35 @@ from passmgr_gvn.invariants.induction import Induction
 from passmgr_gvn.invariants.program import Program, width_of
 from passmgr_gvn.invariants.prover import Prover
 from passmgr_gvn.invariants.triage import Triage
+from passmgr_gvn.invariants.trials import Trials
 
 _MAX_PAIRED_PHIS = 8
 
 
 class LoopFacts:
-    """Answers are worked out on demand, from the function as it then stands: ask before editing it."""
+    """The result of `Invariants`. Answers are worked out on demand, and an edit of the function starts that afresh."""
 
     def __init__(self, function: Function, dominators: DominatorTree, loops: LoopForest) -> None:
-        self._program = Program(function, dominators, loops)
-        self._induction = Induction(self._program)
-        self._triage = Triage(self._program)
+        self._start(Program(function, dominators, loops))
+
+    def _start(self, program: Program) -> None:
+        self._program = program
+        self._revision = program.function.revision
+        self._induction = Induction(program)
+        self._triage = Triage(program)
+        self._trials = Trials(program.function)
         self._answers: dict[Instruction, bool | None] = {}
+
+    def _current(self) -> Program:
+        program = self._program
+        if self._revision != program.function.revision:
+            self._start(Program(program.function, program.dominators, program.loops))
+        return self._program
 
     def decide(self, compare: Instruction) -> bool | None:
         """The answer of an `icmp` of integers where it stands, if invariants and the branches above settle it."""
-        if type(compare) is not ICmp or not width_of(compare.lhs) or compare.block not in self._program.position:
+        program = self._current()
+        if type(compare) is not ICmp or not width_of(compare.lhs) or compare.block not in program.position:
             return None
         if compare not in self._answers:
             self._answers[compare] = self._decide(compare)
@@ -64,7 +77,7 @@ class LoopFacts:
 
         Each pair is a value and its replacement, which is available wherever the value is.
         """
-        program = self._program
+        program = self._current()
         loop = program.loops.innermost(source)
         if loop is None or target in loop or type(source.terminator) is not CondBr:
             return []
@@ -89,7 +102,7 @@ class LoopFacts:
 
     def equal_phis(self) -> list[tuple[Phi, Phi]]:
         """Phis of one header that are always equal, each with the earlier one that can replace it."""
-        program, found = self._program, {}
+        program, found = self._current(), {}
         for loop in program.loops:
             phis = [phi for phi in loop.header.phis if width_of(phi) > 1][:_MAX_PAIRED_PHIS]
             starts = [[phi.value_from(source) for source in program.entries(loop)] for phi in phis]
@@ -104,7 +117,7 @@ class LoopFacts:
 
     def describe(self) -> dict[str, list[str]]:
         """The invariants of every loop in words, by the name of its header."""
-        program = self._program
+        program = self._current()
         names = Names(program.function)
         return {
             names[loop.header]: describe(self._induction.invariants(loop), program.forms, names)
@@ -119,14 +132,15 @@ class LoopFacts:
                 answer = self.decide(inner)
                 return None if answer is None else answer == (predicate == "ne")
         left, right = self._program.forms.of(lhs), self._program.forms.of(rhs)
-        if not self._triage.is_promising(compare, left, right):
+        if not self._triage.is_promising(compare, left, right) or self._trials.goes_both_ways(compare):
             return None
         if predicate in ("eq", "ne") and not (rest := self._without_followers(left.plus(right, -1))).terms:
             return rest.is_zero == (predicate == "eq")
         prover = self._induction.prover(compare.block)
-        if self._never(prover, predicate, left, right):
-            return False
-        return True if self._never(prover, invert_predicate(predicate), left, right) else None
+        for truth, relation in ((True, predicate), (False, invert_predicate(predicate))):
+            if not self._trials.has_been(compare, truth) and self._never(prover, relation, left, right):
+                return not truth
+        return None
 
     def _never(self, prover: Prover, predicate: str, lhs: LinearForm, rhs: LinearForm) -> bool:
         prover.read_relation(predicate, lhs, rhs)

@@ -19,13 +19,14 @@ from typing import NamedTuple
 from passmgr.analyses import LinearForm, Loop
 from passmgr.ir import Block, CondBr, ICmp, Phi
 from passmgr_gvn.invariants.claims import Claim, Kind
+from passmgr_gvn.invariants.iteration import Iteration
 from passmgr_gvn.invariants.program import MAX_EDGES, Program, operation_of
-from passmgr_gvn.invariants.proposals import Proposals, outcomes
+from passmgr_gvn.invariants.proposals import propose
 from passmgr_gvn.invariants.prover import Prover
 from passmgr_gvn.invariants.search import Case
 from passmgr_gvn.invariants.simplex import Number, Term
 
-# In the units of `Simplex.work`. The integers of loops that load and store mostly follow the data, so those get less.
+# In the units of `Simplex.work`. Integers that loads steer mostly follow the data, so their loops get less.
 _WORK_PER_FUNCTION = 500_000
 _WORK_PER_LOOP = 20_000
 _LEAST_WORK_PER_LOOP = 1_500
@@ -45,7 +46,8 @@ class Induction:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._account = 0
-        self._proposals: dict[Block, Proposals] = {}
+        self._iterations: dict[Block, Iteration] = {}
+        self._claims: dict[Loop, list[Claim]] = {}
         self._claims_on: dict[Phi, list[Claim]] = {}
         self._identities: dict[Loop, list[LinearForm]] = {}
         self._met: set[Claim] = set()
@@ -54,8 +56,7 @@ class Induction:
         self._provers: dict[tuple[Block, Block], Prover] = {}
 
     def invariants(self, loop: Loop) -> list[Claim]:
-        proposals = self._enlist(loop)
-        claims = proposals.claims if proposals else []
+        claims = self._enlist(loop)
         self._meet(claims, loop.header)
         self._settle()
         return [claim for claim in claims if claim.limits]
@@ -64,8 +65,7 @@ class Induction:
         """Forms that are zero at the header by algebra alone, which costs next to nothing."""
         if loop not in self._identities:
             found = self._identities[loop] = []
-            proposals = self._enlist(loop)
-            for claim in proposals.claims if proposals else ():
+            for claim in self._enlist(loop):
                 if claim.kind is Kind.EQUAL and all(self._stays_zero(claim, latch, loop) for latch in loop.latches):
                     found.append(claim.difference)
         return self._identities[loop]
@@ -102,16 +102,17 @@ class Induction:
         self._meet(claims, phi.block)
         return claims
 
-    def _enlist(self, loop: Loop) -> Proposals | None:
-        header = loop.header
-        if header not in self._proposals and header.predecessor_count <= MAX_EDGES:
-            work = _WORK_PER_LOOP if self._proposals else _WORK_PER_FUNCTION
+    def _enlist(self, loop: Loop) -> list[Claim]:
+        """The claims of a loop, which are proposed and paid in for when first wanted."""
+        if loop not in self._claims and loop.header.predecessor_count <= MAX_EDGES:
+            work = _WORK_PER_LOOP if self._claims else _WORK_PER_FUNCTION
             self._account += max(work // (1 + self.program.related_accesses(loop)) ** 2, _LEAST_WORK_PER_LOOP)
-            proposals = self._proposals[header] = Proposals(self.program, loop)
-            for claim in proposals.claims:
-                for atom in {atom: None for _, form in claim.parts for atom, _ in form.terms if atom in proposals.phis}:
-                    self._claims_on.setdefault(proposals.phis[atom], []).append(claim)
-        return self._proposals.get(header)
+            iteration = self._iterations[loop.header] = Iteration(self.program, loop)
+            self._claims[loop] = propose(iteration)
+            for claim in self._claims[loop]:
+                for atom in {atom: None for _, form in claim.parts for atom, _ in form.terms if atom in iteration.phis}:
+                    self._claims_on.setdefault(iteration.phis[atom], []).append(claim)
+        return self._claims.get(loop, [])
 
     def _meet(self, claims: list[Claim], header: Block) -> None:
         if fresh := [claim for claim in claims if claim not in self._met]:
@@ -128,48 +129,48 @@ class Induction:
     def _settle(self) -> None:
         while self._queue:
             _, _, source, header = heappop(self._queue)
-            proposals = self._proposals[header]
+            iteration = self._iterations[header]
             claims = [
                 claim
                 for claim in self._due.pop((source, header))
-                if claim.limits and not self._is_plain(claim, source, proposals)
+                if claim.limits and not self._is_plain(claim, source, iteration)
             ]
             if self._account <= 0:
                 for claim in claims:
                     self._weaken(claim, inf)
             elif claims:
-                self._prove(claims, source, proposals)
+                self._prove(claims, source, iteration)
         self._provers.clear()
 
-    def _is_plain(self, claim: Claim, source: Block, proposals: Proposals) -> bool:
+    def _is_plain(self, claim: Claim, source: Block, iteration: Iteration) -> bool:
         """Settle a claim on an edge without the prover, and say whether that could be done."""
-        if source not in proposals.loop and (claim.kind is not Kind.ORDER or claim.unless):
+        if source not in iteration.loop and (claim.kind is not Kind.ORDER or claim.unless):
             return True  # These compare values with their own starts.
         if claim.kind is Kind.STRIDE:
             return claim.limits[0].bit_count() == 1  # Wrapping keeps the multiples of a power of two.
         if claim.kind is Kind.EQUAL:
-            stays = self._stays_zero(claim, source, proposals.loop)
+            stays = self._stays_zero(claim, source, iteration.loop)
             if stays is False:
                 self._weaken(claim, inf)
             return stays is not None
-        total = None if claim.unless else _constant_sum(_parts_on(claim, source, proposals), claim.signed)
+        total = None if claim.unless else _constant_sum(_parts_on(claim, source, iteration), claim.signed)
         if total is not None:
             self._weaken(claim, total)
         return total is not None
 
-    def _prove(self, claims: list[Claim], source: Block, proposals: Proposals) -> None:
-        header = proposals.loop.header
-        prover = self._prover_on(source, proposals.loop)
-        goals = [_goal(prover, claim, source, proposals) for claim in claims]
+    def _prove(self, claims: list[Claim], source: Block, iteration: Iteration) -> None:
+        header = iteration.loop.header
+        prover = self._prover_on(source, iteration.loop)
+        goals = [_goal(prover, claim, source, iteration) for claim in claims]
         prover.complete()
-        if source in proposals.loop and self._queue and self._queue[0][0] < self.program.position[source]:
+        if source in iteration.loop and self._queue and self._queue[0][0] < self.program.position[source]:
             # It met new claims. Most are false on entry, which is the cheaper place to find that out.
             self._schedule(source, header, claims)
             return
         for goal in goals:
             claim = goal.claim
             # Most claims are simply false on entry, which the weakest limit shows at once.
-            if source not in proposals.loop and len(claim.limits) > 2:
+            if source not in iteration.loop and len(claim.limits) > 2:
                 self._attempt(prover, goal, claim.limits[-1], goals)
             while claim.limits:
                 used = self._attempt(prover, goal, claim.limits[0], goals)
@@ -199,7 +200,7 @@ class Induction:
     def _stays_zero(self, claim: Claim, latch: Block, loop: Loop) -> bool | None:
         """Settle it by algebra alone where that can be done; None leaves it to the prover."""
         form, atoms = claim.difference, self.program.forms.atoms
-        results = outcomes(self.program, form.substitute(self._proposals[loop.header].arriving(latch)), loop)
+        results = self._iterations[loop.header].outcomes(form, latch)
         changes = [result.plus(form, -1) for result in results or () if not result.is_zero and result != form]
         if results is not None and not changes:
             return True
@@ -222,18 +223,17 @@ class Induction:
         return prover
 
 
-def _parts_on(claim: Claim, source: Block, proposals: Proposals) -> list[tuple[int, LinearForm]]:
-    arriving = proposals.arriving(source)
-    return [(factor, form.substitute(arriving)) for factor, form in claim.parts]
+def _parts_on(claim: Claim, source: Block, iteration: Iteration) -> list[tuple[int, LinearForm]]:
+    return [(factor, iteration.arriving(form, source)) for factor, form in claim.parts]
 
 
-def _goal(prover: Prover, claim: Claim, source: Block, proposals: Proposals) -> _Goal:
-    parts = _parts_on(claim, source, proposals)
+def _goal(prover: Prover, claim: Claim, source: Block, iteration: Iteration) -> _Goal:
+    parts = _parts_on(claim, source, iteration)
     if claim.kind is Kind.STRIDE:  # The counter must move by one of its steps, and not by a wrap.
         parts = [parts[0], (-1, claim.parts[0][1])]
     unless = None
     if claim.unless:
-        unless = prover.read_relation("ne", claim.unless[0].substitute(proposals.arriving(source)), claim.unless[1])
+        unless = prover.read_relation("ne", iteration.arriving(claim.unless[0], source), claim.unless[1])
     return _Goal(claim, prover.simplex.term(prover.read_sum(parts, claim.signed)), unless)
 
 

@@ -64,6 +64,13 @@ def operation_of(value: Value | Start) -> str | None:
     return None
 
 
+def is_understood(instruction: Instruction) -> bool:
+    """Whether an integer is related to its operands at all, as a sum or by an operation."""
+    if type(instruction) is Call and (custom := custom_intrinsic(instruction)) is not None:
+        return custom.operation is not None
+    return instruction.opcode in ("add", "sub", "mul", "shl") or operation_of(instruction) is not None
+
+
 def inputs_of(instruction: Instruction) -> list[Value]:
     return [operand for operand in instruction.operands if width_of(operand)]
 

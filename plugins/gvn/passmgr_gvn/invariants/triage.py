@@ -35,7 +35,7 @@ class Triage:
         return any(self._is_clamp(atom) or self._is_related(atom, block) for atom, _ in difference.terms)
 
     def may_be_bounded(self, form: LinearForm) -> bool:
-        """Where loops follow their data, only a sum of plain counters and other values is worth a try."""
+        """Of a loop that follows its data, only the plain counters are worth a try."""
         program = self._program
         phis = [
             (value, loop)
