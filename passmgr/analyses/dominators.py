@@ -18,12 +18,15 @@ class Dominators(FunctionAnalysis[DominatorTree]):
     reads = Reads.CFG
 
     def run(self, function: Function, analyses: Analyses) -> DominatorTree:
+        """Build the tree."""
         return DominatorTree.of(function)
 
     def format(self, result: DominatorTree) -> str:
+        """The tree, one block a line, indented by depth."""
         return _format_tree(result)
 
     def to_json(self, result: DominatorTree) -> Any:
+        """Each block's parent."""
         return _tree_to_json(result)
 
 
@@ -50,6 +53,7 @@ class PostDominators(FunctionAnalysis[PostDominatorTree]):
     reads = Reads.CFG
 
     def run(self, function: Function, analyses: Analyses) -> PostDominatorTree:
+        """Build the tree of the reversed graph."""
         order = function.reverse_postorder()
         reachable = set(order)
         exits = _ways_out(order)
@@ -64,9 +68,11 @@ class PostDominators(FunctionAnalysis[PostDominatorTree]):
         return PostDominatorTree({block: found[block] for block in reversed(order)})
 
     def format(self, result: PostDominatorTree) -> str:
+        """The tree, one block a line, indented by depth."""
         return _format_tree(result)
 
     def to_json(self, result: PostDominatorTree) -> Any:
+        """Each block's parent."""
         return _tree_to_json(result)
 
 

@@ -268,9 +268,11 @@ class EdgeRanges(FunctionAnalysis[RangeOracle]):
     name = "edge-ranges"
 
     def run(self, function: Function, analyses: Analyses) -> RangeOracle:
+        """Make the oracle. It does no work until it is asked."""
         return RangeOracle(function)
 
     def format(self, result: RangeOracle) -> str:
+        """One line for each range of `to_json`."""
         rows = self.to_json(result)["edges"]
         return "\n".join(f"{row['source']} -> {row['target']}: {row['value']} {row['range']}" for row in rows)
 

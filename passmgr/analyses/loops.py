@@ -47,6 +47,7 @@ class Loop:
 
     @property
     def exit_edges(self) -> list[tuple[Block, Block]]:
+        """Each edge from a block of the loop to a block outside it."""
         return [(block, target) for block in self.blocks for target in block.successors if target not in self]
 
     def __repr__(self) -> str:
@@ -86,6 +87,7 @@ class LoopForest:
         return len(self._loops)
 
     def innermost(self, block: Block) -> Loop | None:
+        """The smallest loop that holds a block, if any does."""
         return self._innermost.get(block)
 
     def depth(self, block: Block) -> int:
@@ -94,6 +96,7 @@ class LoopForest:
         return loop.depth if loop else 0
 
     def is_header(self, block: Block) -> bool:
+        """Whether a block is the header of a loop."""
         loop = self._innermost.get(block)
         return loop is not None and loop.header is block
 
@@ -144,9 +147,11 @@ class Loops(FunctionAnalysis[LoopForest]):
     reads = Reads.CFG
 
     def run(self, function: Function, analyses: Analyses) -> LoopForest:
+        """Find the loops."""
         return LoopForest(function, analyses[Dominators])
 
     def format(self, result: LoopForest) -> str:
+        """One line for each loop, and for each irreducible edge."""
         facts = self.to_json(result)
         lines = [
             f"loop {loop['header']} at depth {loop['depth']}: blocks {' '.join(loop['blocks'])}; "

@@ -11,4 +11,5 @@ from passmgr.manager.bases import FunctionAnalysis
 
 @hookimpl
 def passmgr_analyses() -> list[type[FunctionAnalysis[Any]]]:
+    """The analyses to register."""
     return [Dominators, PostDominators, Loops, EdgeRanges]

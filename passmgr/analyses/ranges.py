@@ -23,14 +23,17 @@ class IntRange:
 
     @staticmethod
     def full(bits: int) -> IntRange:
+        """Every number of a width."""
         return IntRange(bits, 0, 1 << bits)
 
     @staticmethod
     def empty(bits: int) -> IntRange:
+        """No number."""
         return IntRange(bits, 0, 0)
 
     @staticmethod
     def single(bits: int, value: int) -> IntRange:
+        """Just one number."""
         return IntRange(bits, value, 1)
 
     @staticmethod
@@ -60,10 +63,12 @@ class IntRange:
 
     @property
     def is_full(self) -> bool:
+        """Whether it holds every number, and so says nothing."""
         return self.size >> self.bits == 1
 
     @property
     def is_empty(self) -> bool:
+        """Whether it holds no number."""
         return not self.size
 
     @property
@@ -73,24 +78,29 @@ class IntRange:
 
     @property
     def umin(self) -> int:
+        """The least member, read as unsigned."""
         return self._bounds(False)[0]
 
     @property
     def umax(self) -> int:
+        """The greatest member, read as unsigned."""
         return self._bounds(False)[1]
 
     @property
     def smin(self) -> int:
+        """The least member, read as signed."""
         return self._bounds(True)[0]
 
     @property
     def smax(self) -> int:
+        """The greatest member, read as signed."""
         return self._bounds(True)[1]
 
     def __contains__(self, value: int) -> bool:
         return (value - self.first) % (1 << self.bits) < self.size
 
     def covers(self, other: IntRange) -> bool:
+        """Whether it holds every member of another range."""
         if not other.size or self.is_full:
             return True
         return (other.first - self.first) % (1 << self.bits) + other.size <= self.size

@@ -32,10 +32,12 @@ class Escape(FunctionAnalysis[EscapeResult]):
         )
 
     def run(self, function: Function, analyses: Analyses) -> EscapeResult:
+        """Follow the addresses of the function's locals."""
         policy = self.options.policy
         return EscapeResult(function, policy, partial(analyses[EscapeSummaries].of, policy=policy))
 
     def format(self, result: EscapeResult) -> str:
+        """Why each local escapes, and then the classes and groups."""
         facts = self.to_json(result)
         lines = [f"{name} escapes: {reason}" for name, reason in facts["reasons"].items()]
         lines.append(f"escaped class: {' '.join(facts['with_escaped']) or 'no local'}")
@@ -44,6 +46,7 @@ class Escape(FunctionAnalysis[EscapeResult]):
         return "\n".join(lines)
 
     def to_json(self, result: EscapeResult) -> Any:
+        """The escaped locals, classes, groups and reasons, by name."""
         names = Names(result.function)
 
         def listed(slots: Iterable[Alloca]) -> list[str]:

@@ -31,6 +31,7 @@ class Capture(enum.Enum):
 
 
 def capture(call: CallBase, index: int) -> Capture:
+    """How far a call may pass on one of its pointer arguments, judged by attributes."""
     if call.argument_attribute(index, "byval") is not None or call.argument_attribute(index, "nocapture") is not None:
         return Capture.NOWHERE
     spelled = call.argument_attribute(index, "captures")
@@ -50,6 +51,7 @@ def capture(call: CallBase, index: int) -> Capture:
 
 
 def argument_escapes(call: CallBase, index: int, summary_of: SummaryOf) -> bool:
+    """Whether a call lets a pointer argument out, judged by attributes and by the callee's summary."""
     if capture(call, index) is not Capture.ANYWHERE:
         return call.is_volatile
     callee = call.called_function

@@ -32,6 +32,8 @@ _MOST_USES = 400
 
 
 class Objects:
+    """The objects that pointers are based on, and which of them are surely distinct."""
+
     def __init__(self, addresses: Addresses) -> None:
         self._addresses = addresses
         self._behind: dict[Value, tuple[Value, ...]] = {}
@@ -45,6 +47,7 @@ class Objects:
         return self._behind[value]
 
     def are_apart(self, first: Value, second: Value) -> bool:
+        """Whether two base pointers cannot reach the same object."""
         found = self._apart.get((first, second))
         if found is None:
             ones, others = self.behind(first), self.behind(second)

@@ -82,6 +82,7 @@ class OriginTable:
             self._solve(carriers)
 
     def of(self, pointer: Value) -> Origins:
+        """The allocations that a pointer may point into, each with its offset if that is known."""
         found = self.known.get(pointer)
         if found is not None:
             return found

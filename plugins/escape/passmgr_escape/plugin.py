@@ -6,4 +6,5 @@ from passmgr_escape import Escape, EscapeSummaries
 
 @hookimpl
 def passmgr_analyses() -> list[type[Escape | EscapeSummaries]]:
+    """The analyses to register."""
     return [Escape, EscapeSummaries]

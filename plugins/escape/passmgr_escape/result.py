@@ -16,6 +16,8 @@ from passmgr_escape.uses import Uses
 
 
 class Alias(enum.Enum):
+    """Whether two accesses touch the same bytes."""
+
     NO = "no"
     MAY = "may"
     MUST = "must"
@@ -63,9 +65,11 @@ class EscapeResult:
         ]
 
     def origins(self, pointer: Value) -> Origins:
+        """The locals and globals that a pointer may point into, and whether it may point elsewhere."""
         return self._table.of(pointer)
 
     def address(self, pointer: Value) -> Address:
+        """A pointer taken apart into an object, scaled indices and a constant."""
         return self._addresses[pointer]
 
     def reasons(self) -> dict[Alloca, Instruction]:

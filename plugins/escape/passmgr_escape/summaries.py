@@ -20,6 +20,8 @@ _NOTHING = Summary(frozenset(), {}, False)
 
 
 class SummaryTable:
+    """The summaries of a module's functions, worked out on demand from copies of their bodies."""
+
     def __init__(self, module: Module) -> None:
         self.bodies = {function: function.copy() for function in module.definitions if _has_summary(function)}
         self._promoted: set[Function] = set()
@@ -71,9 +73,11 @@ class EscapeSummaries(ModuleAnalysis[SummaryTable]):
     name = "escape-summaries"
 
     def run(self, module: Module, analyses: Analyses) -> SummaryTable:
+        """Copy the bodies that can have a summary."""
         return SummaryTable(module)
 
     def format(self, result: SummaryTable) -> str:
+        """One line for each function."""
         lines = []
         for name, facts in self.to_json(result).items():
             returned = [f"parameter {index} at {'?' if at is None else at}" for index, at in facts["returned"]]
@@ -82,6 +86,7 @@ class EscapeSummaries(ModuleAnalysis[SummaryTable]):
         return "\n".join(lines)
 
     def to_json(self, result: SummaryTable) -> Any:
+        """Each function's summary, by its name."""
         return {
             function.name or function.text: {
                 "escaping": sorted(summary.escaping),

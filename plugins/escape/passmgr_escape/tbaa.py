@@ -24,6 +24,8 @@ class _Tag(NamedTuple):
 
 
 class TypeTags:
+    """Type-based alias analysis, on the `!tbaa` tags of one module."""
+
     def __init__(self, metadata: Metadata) -> None:
         self._metadata = metadata
         self._types: dict[str, _Type] = {}
@@ -31,6 +33,7 @@ class TypeTags:
         self._answers: dict[tuple[str, str], bool] = {}
 
     def are_apart(self, first: str, second: str) -> bool:
+        """Whether accesses with these two tags cannot touch the same bytes."""
         found = self._answers.get((first, second))
         if found is None:
             try:

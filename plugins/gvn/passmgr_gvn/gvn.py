@@ -41,6 +41,7 @@ class GVN(FunctionPass):
         invariants: bool = option(True, "Prove loop invariants, and use them to fold comparisons and equate values")
 
     def run(self, function: Function, analyses: Analyses) -> None:
+        """Number and rewrite until little is left to find, and again after each successful proof."""
         function.remove_unreachable_blocks()
         for _ in range(_MOST_PROOF_ROUNDS):
             self._settle(function, analyses)

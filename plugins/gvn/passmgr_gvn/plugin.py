@@ -10,14 +10,17 @@ PASSMGR_API = 1
 
 @hookimpl
 def passmgr_passes() -> list[type[GVN]]:
+    """The passes to register."""
     return [GVN]
 
 
 @hookimpl
 def passmgr_analyses() -> list[type[FunctionAnalysis[Any]]]:
+    """The analyses to register."""
     return [ValueNumbers, Invariants]
 
 
 @hookimpl
 def passmgr_default_passes() -> list[Offer]:
+    """The place of `gvn` in the `default` pipeline."""
     return [Offer("optimize", "gvn", order=40)]

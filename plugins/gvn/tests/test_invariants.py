@@ -507,7 +507,7 @@ def test_every_fact_holds_when_random_narrow_loops_run(batch):
 @pytest.mark.parametrize("name", EITHER_SIGN)
 def test_unrelated_memory_accesses_cost_no_proof(name):
     function = lower(program(variant(EITHER_SIGN[name], 1)))
-    total = function.module.add_global("total", I32, ConstantInt(I32, 0))
+    total = function.module.add_global("total", I32)
     for block in function.blocks:
         builder = Builder.before(block.terminator)
         for _ in range(12):

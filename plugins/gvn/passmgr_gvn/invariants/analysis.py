@@ -203,13 +203,16 @@ class Invariants(FunctionAnalysis[LoopFacts]):
     requires = (Dominators, Loops)
 
     def run(self, function: Function, analyses: Analyses) -> LoopFacts:
+        """Make the result. It proves nothing until it is asked."""
         return LoopFacts(function, analyses[Dominators], analyses[Loops])
 
     def format(self, result: LoopFacts) -> str:
+        """Each loop's header, with its invariants beneath."""
         lines = []
         for header, invariants in result.describe().items():
             lines += [f"loop {header}:", *[f"  {invariant}" for invariant in invariants or ["nothing known"]]]
         return "\n".join(lines) or "no loops"
 
     def to_json(self, result: LoopFacts) -> Any:
+        """Each loop's header and its invariants, as text."""
         return {"loops": [{"header": header, "invariants": found} for header, found in result.describe().items()]}

@@ -10,6 +10,8 @@ from passmgr.ir import Block
 
 
 class Kind(enum.Enum):
+    """What a claim says of its sum."""
+
     ORDER = enum.auto()  # The sum is at most the limit.
     EQUAL = enum.auto()  # The sum, one form less another, is zero.
     STRIDE = enum.auto()  # The sum, a counter less its start, is a multiple of the limit.

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def define(prover: Prover, instruction: Instruction, operation: str) -> None:
+    """Tell the prover how an instruction's result is related to its operands."""
     operands = instruction.operands
     if type(instruction) is ICmp:
         prover.require_choice(*[partial(_compare, prover, instruction, truth) for truth in (True, False)])

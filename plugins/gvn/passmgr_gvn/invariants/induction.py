@@ -43,6 +43,8 @@ class _Goal(NamedTuple):
 
 
 class Induction:
+    """The claims of one function's loops, which are proved when a question first needs them."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self._account = 0
@@ -56,6 +58,7 @@ class Induction:
         self._provers: dict[tuple[Block, Block], Prover] = {}
 
     def invariants(self, loop: Loop) -> list[Claim]:
+        """All the claims of a loop that hold."""
         claims = self._enlist(loop)
         self._meet(claims, loop.header)
         self._settle()

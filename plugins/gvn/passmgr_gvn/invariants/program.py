@@ -72,6 +72,7 @@ def is_understood(instruction: Instruction) -> bool:
 
 
 def inputs_of(instruction: Instruction) -> list[Value]:
+    """The operands that are integers."""
     return [operand for operand in instruction.operands if width_of(operand)]
 
 
@@ -85,6 +86,8 @@ class _Guard(NamedTuple):
 
 
 class Program:
+    """One function, with its linear forms and the indexes that the proofs share."""
+
     def __init__(self, function: Function, dominators: DominatorTree, loops: LoopForest) -> None:
         self.function = function
         self.dominators = dominators
@@ -97,32 +100,31 @@ class Program:
 
     @cached_property
     def position(self) -> dict[Block, int]:
+        """The index of each reachable block in reverse postorder."""
         return {block: index for index, block in enumerate(self.function.reverse_postorder())}
 
     def related_accesses(self, loop: Loop) -> int:
         """How many of a loop's loads and calls steer its tested phis: a sign that those follow data, and have no law.
 
-        An access counts if its result flows into such a phi, decides which value the phi takes next, or is compared
-        with it to leave the loop. Stores, and whatever is only loaded to be stored or summed, do not count.
+        An access counts if its result flows into such a phi, or decides which value the phi takes next. Stores, and
+        whatever is only loaded to be stored or summed, do not count.
         """
         if loop not in self._accesses:
-            pending: list[Value] = [
-                phi for phi in loop.header.phis if width_of(phi) > 1 and self._is_compared(phi, loop)
-            ]
+            pending: list[Value] = [phi for phi in loop.header.phis if width_of(phi) > 1 and self._is_compared(phi)]
             seen = set(pending)
             for value in pending:  # The list grows meanwhile.
                 if len(pending) < _MAX_SLICE:
-                    for source in self._steering(value, loop):
+                    for source in self._steering(value):
                         if isinstance(source, Instruction) and source not in seen and source.block in loop:
                             seen.add(source)
                             pending.append(source)
             self._accesses[loop] = sum(map(_is_access, pending))
         return self._accesses[loop]
 
-    def _is_compared(self, phi: Phi, loop: Loop) -> bool:
+    def _is_compared(self, phi: Phi) -> bool:
         return any(self.is_tested(atom) for atom, _ in self.forms.of(phi).terms)
 
-    def _steering(self, value: Value, loop: Loop) -> list[Value]:
+    def _steering(self, value: Value) -> list[Value]:
         """What a value is computed from; for a phi, also the conditions that choose its operand."""
         if not isinstance(value, Instruction) or _is_access(value):
             return []
@@ -132,11 +134,13 @@ class Program:
         return [*value.operands, *filter(None, map(_condition_of, deciders))]
 
     def sources(self, block: Block) -> list[Block]:
+        """The reachable predecessors of a block."""
         if block not in self._sources:
             self._sources[block] = [source for source in block.predecessors if source in self.position]
         return self._sources[block]
 
     def entries(self, loop: Loop) -> list[Block]:
+        """The reachable blocks from which a loop is entered."""
         return [source for source in self.sources(loop.header) if source not in loop]
 
     def is_join(self, block: Block, sources: list[Block]) -> bool:
@@ -154,6 +158,7 @@ class Program:
         return None
 
     def start_of(self, phi: Phi, loop: Loop) -> LinearForm:
+        """The value of a header's phi when its loop was last entered."""
         values = {phi.value_from(source): None for source in self.entries(loop)}
         return self.forms.of(next(iter(values))) if len(values) == 1 else self.forms.symbol(Start(phi), width_of(phi))
 

@@ -65,6 +65,7 @@ class Prover(Search):
         return self._preference(self.forms.of(value)) is not False
 
     def read_value(self, value: Value, signed: bool) -> Linear:
+        """The whole number that an integer is, read as signed or as unsigned."""
         return self.read(self.forms.of(value), signed)
 
     def read_truth(self, value: Value) -> Linear:
@@ -73,12 +74,15 @@ class Prover(Search):
         return self.read(form, form.bits > 1 and self.is_signed(value))
 
     def difference(self, lhs: Value, rhs: Value, signed: bool) -> Linear:
+        """One reading less another, which cannot wrap."""
         return combine((1, self.read_value(lhs, signed)), (-1, self.read_value(rhs, signed)))
 
     def read_sum(self, parts: Iterable[tuple[int, LinearForm]], signed: bool) -> Linear:
+        """The sum of the readings of some forms, each times its factor."""
         return combine(*[(factor, self.read(form, signed)) for factor, form in parts])
 
     def read(self, form: LinearForm, signed: bool) -> Linear:
+        """The whole number that a form is. It differs from the sum of its terms by a multiple of 2^bits."""
         if not form.terms:
             return {ONE: form.number(signed)}
         atom = form.atom
@@ -120,9 +124,11 @@ class Prover(Search):
     # Assumptions
 
     def assume(self, fact: Fact) -> None:
+        """Take a fact for granted."""
         self.assume_relation(fact.predicate, self.forms.of(fact.lhs), self.forms.of(fact.rhs))
 
     def assume_relation(self, predicate: str, lhs: LinearForm, rhs: LinearForm) -> None:
+        """Take `icmp predicate lhs, rhs` to be true."""
         term = self.read_relation(predicate, lhs, rhs)
         if predicate == "ne":
             self.require_either((term, -inf, -1), (term, 1, inf))
@@ -137,6 +143,7 @@ class Prover(Search):
         return self.simplex.term(combine((1, self.read(lhs, signed)), (-1, self.read(rhs, signed))))
 
     def assume_edge(self, source: Block, target: Block) -> None:
+        """Take it that control has gone along an edge."""
         if self.first_time((source, target)):
             for fact in self.program.facts(source, target):
                 self.assume(fact)
@@ -155,6 +162,7 @@ class Prover(Search):
                     self.require(combine((1, result), (-1, lhs), (-1 if type(value) is Add else 1, rhs)), 0, 0)
 
     def complete(self) -> None:
+        """Draw in the definitions, branches and claims of the atoms that have been read."""
         program, pending = self.program, self._pending
         while pending:
             atom = pending.popleft()

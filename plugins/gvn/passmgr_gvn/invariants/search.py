@@ -38,6 +38,7 @@ class Search:
         self._splits = self._cuts = self._deadline = 0
 
     def first_time(self, key: Hashable) -> bool:
+        """Note a key in `seen`, and say whether it is new."""
         if key in self.seen:
             return False
         self.seen[key] = None
@@ -45,12 +46,15 @@ class Search:
 
     @property
     def has_conflict(self) -> bool:
+        """Whether two bounds already contradict each other."""
         return self._conflict is not None
 
     def require(self, linear: Linear, low: Limit, high: Limit) -> None:
+        """Require `low <= linear <= high`."""
         self.restrict(self.simplex.term(linear), low, high)
 
     def restrict(self, term: Term, low: Limit, high: Limit) -> None:
+        """Require `low <= term <= high`."""
         if self._conflict is None:
             self._conflict = self.simplex.restrict(term, low, high, self.reasons)
 
@@ -59,6 +63,7 @@ class Search:
         self._multiples.append((term, modulus, defined))
 
     def require_either(self, *bounds: Bound) -> None:
+        """Require at least one of some bounds."""
         self._eithers.append((bounds, self.reasons))
 
     def require_choice(self, *cases: Case) -> None:

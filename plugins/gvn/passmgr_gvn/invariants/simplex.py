@@ -76,9 +76,11 @@ class Simplex:
         return named, scale, constant
 
     def variables_of(self, term: Term) -> set[int]:
+        """The variables of the expression that a term names."""
         return {variable for variable, _ in self._meanings.get(term[0], ((term[0], 1),))}
 
     def value_of(self, term: Term) -> Number:
+        """What a term comes to under `values`."""
         return term[1] * self.values[term[0]] + term[2]
 
     def restrict(self, term: Term, low: Limit, high: Limit, reasons: int) -> int | None:
@@ -107,9 +109,11 @@ class Simplex:
         return None
 
     def mark(self) -> int:
+        """A point to `undo` to."""
         return len(self._trail)
 
     def undo(self, mark: int) -> None:
+        """Take back the bounds that were set since a mark."""
         while len(self._trail) > mark:
             variable, low, high, low_reasons, high_reasons = self._trail.pop()
             self.low[variable], self.high[variable] = low, high

@@ -12,10 +12,13 @@ _FEW_ACCESSES = 8
 
 
 class Triage:
+    """Judges from the shape of the code which questions are worth a proof."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
 
     def is_promising(self, compare: ICmp, lhs: LinearForm, rhs: LinearForm) -> bool:
+        """Whether a comparison, whose operands have these forms, may be beyond all but the prover."""
         program, block = self._program, compare.block
         values = program.forms.atoms
         difference = lhs.plus(rhs, -1)

@@ -23,6 +23,7 @@ class Congruences:
         """The numbering itself, for the pass `gvn`. What is in it may change between releases."""
 
     def are_congruent(self, first: Value, second: Value) -> bool:
+        """Whether two values are in one class."""
         numbers = self.solver.numbers
         return numbers.get(first, first) is numbers.get(second, second)
 
@@ -32,6 +33,7 @@ class Congruences:
         return number if isinstance(number, Constant) else None
 
     def is_reachable(self, block: Block) -> bool:
+        """False if control never gets to the block."""
         return block in self.solver.entries
 
     def is_taken(self, source: Block, target: Block) -> bool:
@@ -55,6 +57,8 @@ class ValueNumbers(FunctionAnalysis[Congruences]):
     requires = (Dominators, Loops, AliasedSSA)
 
     def run(self, function: Function, analyses: Analyses) -> Congruences:
+        """Number the function, with no assumptions about loops if those prove too costly."""
+
         @cache
         def memory() -> MemorySSA | None:
             found = analyses[AliasedSSA] if reuses_memory(function, bool(loops)) else None
@@ -70,6 +74,7 @@ class ValueNumbers(FunctionAnalysis[Congruences]):
         return Congruences(function, solver)
 
     def format(self, result: Congruences) -> str:
+        """One line for each class, and one for the unreachable blocks."""
         facts = self.to_json(result)
         lines = [f"{' '.join(each['members'])} = {each['expression']}" for each in facts["classes"]]
         if facts["unreachable"]:
@@ -77,6 +82,7 @@ class ValueNumbers(FunctionAnalysis[Congruences]):
         return "\n".join(lines)
 
     def to_json(self, result: Congruences) -> Any:
+        """Each class with its members and its expression, and the unreachable blocks."""
         names, classes = Names(result.function), result.classes()
         text = NumberText(result.solver, names, classes)
         return {

@@ -19,6 +19,7 @@ class NumberText:
         self._first = {solver.numbers.get(members[0], members[0]): members[0] for members in classes}
 
     def of(self, value: Value) -> str:
+        """The expression that a value's number stands for."""
         return self._spell(self._solver.numbers.get(value, value), _DEPTH)
 
     def _spell(self, number: Value, depth: int) -> str:

@@ -55,12 +55,15 @@ def _fill(tree: Tree, arms: tuple[Value, ...]) -> Tree:
 
 
 class Gate(NamedTuple):
+    """Which way into a join is taken, and where that was read from."""
+
     fork: Fork
     sources: Sequence[Block]  # Where each arm comes from.
     region: Sequence[Block]  # The blocks whose branches it was read from.
 
 
 def edge_gate(join: Block, sources: Sequence[Block], region: Sequence[Block] = ()) -> Gate:
+    """The gate that names only the join and its edges, and so equals that of no other block."""
     return Gate(Fork((join, *sources), tuple(range(len(sources)))), sources, region)
 
 

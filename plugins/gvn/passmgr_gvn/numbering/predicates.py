@@ -44,6 +44,8 @@ _SHELLS = frozenset({Add, Sub, ZExt, SExt, Trunc, FCmp})
 
 
 class Predicates:
+    """The facts of each scope. `equal` has, for a number, the better one that each scope equates it with."""
+
     def __init__(self, function: Function, dominators: DominatorTree, rank: Mapping[Value, int]) -> None:
         self.equal: dict[Value, dict[Scope, Value]] = {}
         self._about: dict[Value, dict[Scope, Sequence[Fact]]] = {}

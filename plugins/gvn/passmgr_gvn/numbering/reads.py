@@ -12,6 +12,8 @@ from passmgr_gvn.numbering.table import Operands, Table
 
 
 class Reads:
+    """Numbers the instructions that read memory. Aliased SSA is built when the first one needs it."""
+
     def __init__(self, table: Table, numbers: Mapping[Value, Value], memory: Callable[[], MemorySSA | None]) -> None:
         self.readers: dict[Instruction, dict[Instruction, None]] = {}
         """For each store, the loads whose numbers depend on its operands."""
@@ -26,6 +28,7 @@ class Reads:
         return self.memory
 
     def load(self, load: Load, pointer: Value) -> Value | None:
+        """The number of a load from the pointer with this number. None if it equals only itself."""
         constant = simplify(load, (pointer,)) if isinstance(pointer, Constant) else None
         if constant is not None:
             return constant
@@ -48,6 +51,7 @@ class Reads:
         return self._table.read(load, (pointer,), (version, load.ordering))
 
     def call(self, call: Call, operands: Operands) -> Value | None:
+        """The number of a call that only reads. None if it equals only itself."""
         memory = self._need_memory()
         return None if memory is None else self._table.read(call, operands, memory.versions_read(call))
 

@@ -63,10 +63,12 @@ _REWRITE_DEPTH = 2
 
 
 class TooMuchWork(Exception):
-    pass
+    """The optimistic numbering has used up its allowance."""
 
 
 class Solver:
+    """Numbers one function. After `run`, `numbers` has the number of each reachable value."""
+
     def __init__(
         self,
         function: Function,
@@ -106,6 +108,7 @@ class Solver:
         self._queued: set[Block] = set()
 
     def run(self) -> None:
+        """Visit blocks until nothing changes. Raises `TooMuchWork` if it is optimistic and that takes too long."""
         allowance = _ROUNDS * sum(len(block.instructions) + 1 for block in self.order) + 1000
         self._enqueue(self.order[0])
         while self._queue:

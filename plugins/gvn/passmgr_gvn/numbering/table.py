@@ -67,6 +67,8 @@ class _Ranks(dict[Value, int]):
 
 
 class Table:
+    """The numbers of one function, by normal form."""
+
     def __init__(self, function: Function) -> None:
         self.rank = _Ranks({argument: argument.index for argument in function.arguments})
         """Every number but the constants, in the order that they were made."""
@@ -114,6 +116,7 @@ class Table:
         return None if spread is None else self._number_of(spread)
 
     def phi(self, phi: Phi, expression: PhiExpression) -> Value:
+        """The number of a phi that stands for this expression."""
         gate, key = expression.gate, expression.key()
         home = self._gate_homes.setdefault(gate, phi.block)
         if home is not None and home is not phi.block:
@@ -136,6 +139,7 @@ class Table:
         return self._sums.get(number) or self._monomials.variable(number, cast(IntType, number.type).bits)
 
     def shifted(self, number: Value, amount: int) -> Value:
+        """The number of an integer plus a constant."""
         addition = Add(number, ConstantInt(number.type, amount))
         addition.erase()
         return self.operation(addition, tuple(addition.operands))[0]

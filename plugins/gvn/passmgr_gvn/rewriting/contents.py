@@ -49,6 +49,7 @@ class Contents(NamedTuple):
     is_loaded: bool = False
 
     def build(self, load: Load, builder: Builder, layout: DataLayout) -> Value:
+        """Make the value that the load reads."""
         value, wanted = self.value, load.type
         if self.is_loaded and isinstance(value, Load):
             weaken(value, load if value.type is wanted else None)
@@ -91,10 +92,13 @@ def _scaled_bits(shape: Type) -> int | None:
 
 
 class Reader:
+    """Finds what a load would read, from an earlier access to the same bytes."""
+
     def __init__(self, escape: EscapeResult, layout: DataLayout) -> None:
         self._escape, self._layout = escape, layout
 
     def after_write(self, writer: Instruction, pointer: Value, wanted: Type) -> Contents | None:
+        """What a load of `wanted` at a pointer reads just after a write, if that write settles it."""
         if type(writer) is Store:
             return self._part(writer.value, writer.pointer, pointer, wanted) if writer.is_unordered else None
         home = self._escape.address(pointer).object

@@ -22,6 +22,7 @@ class Edges:
         self._tree = dominators
 
     def can_hold(self, source: Block, target: Block) -> bool:
+        """Whether an instruction can be put on an edge."""
         if type(source.terminator) is Br:
             return True
         if is_suspend_exit(source, target):
@@ -30,11 +31,13 @@ class Edges:
         return source.terminator.opcode in ("br", "switch") and not self._tree.dominates(target, source)
 
     def insert(self, instruction: Instruction, source: Block, target: Block) -> Instruction:
+        """Put an instruction on an edge. It waits in the source block until `split`, if the edge needs a block."""
         if len(source.successors) > 1:
             self.waiting[instruction] = source, target
         return instruction.insert_before(source.terminator)
 
     def split(self) -> None:
+        """Give each edge that holds instructions a block of its own."""
         made: dict[tuple[Block, Block], Block] = {}
         for instruction, edge in self.waiting.items():
             if not instruction.is_erased:

@@ -28,6 +28,8 @@ def remove_dead_edges(function: Function, solver: Solver) -> int:
 
 
 class Elimination:
+    """Replaces values by the members of their classes that dominate them. `removed` counts them by opcode."""
+
     def __init__(self, solver: Solver, dominators: DominatorTree, tell: Tell) -> None:
         self._tell = tell
         self.removed: Counter[str] = Counter()
@@ -36,6 +38,7 @@ class Elimination:
         self._members: dict[Value, list[Instruction]] = {}  # Of each class, those that are kept, innermost last.
 
     def run(self) -> None:
+        """Walk down the dominator tree, and then give phis the constants that their edges have shown."""
         solver, members = self._solver, self._members
         numbers, inferred = solver.numbers, solver.inferred
         for block in self._tree.preorder:

@@ -34,6 +34,8 @@ _KEPT_METADATA = ("tbaa", "range", "nonnull", "noundef", "align", "invariant.loa
 
 
 class Loads:
+    """Removes the loads that numbering has left, where an earlier access on each path supplies the value."""
+
     def __init__(
         self,
         function: Function,
@@ -78,6 +80,7 @@ class Loads:
                 self._loads.append(access)
 
     def run(self, clobbers: dict[Load, Version]) -> None:
+        """Try each load. `clobbers` has the nearest writes that are known already."""
         for load in self._loads:
             if load.is_erased or not load.is_used:
                 continue

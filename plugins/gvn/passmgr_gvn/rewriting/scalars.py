@@ -22,6 +22,7 @@ _MOST_PREDECESSORS = 16
 
 
 def remove_partial_redundancies(dominators: DominatorTree, edges: Edges, tell: Tell) -> int:
+    """Turn each computation that all edges but one already have into a phi. Say how many there were."""
     exits, removed = Exits(), 0
     for block in dominators.preorder:
         if 1 < block.predecessor_count <= _MOST_PREDECESSORS:

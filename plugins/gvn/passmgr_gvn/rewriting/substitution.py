@@ -24,6 +24,8 @@ _MOST_SHARED = 12
 
 
 class Substitution:
+    """Weakens values so that they can stand in for others, and notes whether any flag was dropped."""
+
     def __init__(self, solver: Solver) -> None:
         self.has_dropped_flags = False
         self._numbers = solver.numbers
