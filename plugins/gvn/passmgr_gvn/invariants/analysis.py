@@ -132,15 +132,23 @@ class LoopFacts:
                 answer = self.decide(inner)
                 return None if answer is None else answer == (predicate == "ne")
         left, right = self._program.forms.of(lhs), self._program.forms.of(rhs)
-        if not self._triage.is_promising(compare, left, right) or self._trials.goes_both_ways(compare):
+        if not self._triage.is_promising(compare, left, right):
+            return None
+        if not self._triage.is_discouraged and self._trials.goes_both_ways(compare):
             return None
         if predicate in ("eq", "ne") and not (rest := self._without_followers(left.plus(right, -1))).terms:
             return rest.is_zero == (predicate == "eq")
         prover = self._induction.prover(compare.block)
         for truth, relation in ((True, predicate), (False, invert_predicate(predicate))):
             if not self._trials.has_been(compare, truth) and self._never(prover, relation, left, right):
+                self._note_result(succeeded=True)
                 return not truth
+        self._note_result(succeeded=False)
         return None
+
+    def _note_result(self, *, succeeded: bool) -> None:
+        self._triage.failures = 0 if succeeded else self._triage.failures + 1
+        self._induction.is_thrifty = self._triage.is_discouraged
 
     def _never(self, prover: Prover, predicate: str, lhs: LinearForm, rhs: LinearForm) -> bool:
         prover.read_relation(predicate, lhs, rhs)

@@ -47,6 +47,8 @@ class Induction:
 
     def __init__(self, program: Program) -> None:
         self.program = program
+        self.is_thrifty = False
+        """While this is set, each loop and each question gets only the least work."""
         self._account = 0
         self._iterations: dict[Block, Iteration] = {}
         self._claims: dict[Loop, list[Claim]] = {}
@@ -75,7 +77,7 @@ class Induction:
 
     def prover(self, block: Block) -> Prover:
         """A prover that knows the invariants, for one question."""
-        self._account = max(self._account, 0) + _WORK_PER_QUESTION
+        self._account = (0 if self.is_thrifty else max(self._account, 0)) + _WORK_PER_QUESTION
         return Prover(self.program, block, self._proved_on)
 
     def answers(self, prover: Prover, case: Case) -> bool:
@@ -109,7 +111,8 @@ class Induction:
         """The claims of a loop, which are proposed and paid in for when first wanted."""
         if loop not in self._claims and loop.header.predecessor_count <= MAX_EDGES:
             work = _WORK_PER_LOOP if self._claims else _WORK_PER_FUNCTION
-            self._account += max(work // (1 + self.program.related_accesses(loop)) ** 2, _LEAST_WORK_PER_LOOP)
+            share = 0 if self.is_thrifty else work // (1 + self.program.related_accesses(loop)) ** 2
+            self._account += max(share, _LEAST_WORK_PER_LOOP)
             iteration = self._iterations[loop.header] = Iteration(self.program, loop)
             self._claims[loop] = propose(iteration)
             for claim in self._claims[loop]:

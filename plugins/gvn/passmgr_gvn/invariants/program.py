@@ -103,6 +103,12 @@ class Program:
         """The index of each reachable block in reverse postorder."""
         return {block: index for index, block in enumerate(self.function.reverse_postorder())}
 
+    @cached_property
+    def accesses(self) -> int:
+        """How many loads, and calls on some object, all its loops hold."""
+        blocks = (block for block in self.position if self.loops.innermost(block))
+        return sum(_is_access(each) for block in blocks for each in block.instructions)
+
     def related_accesses(self, loop: Loop) -> int:
         """How many of a loop's loads and calls steer its tested phis: a sign that those follow data, and have no law.
 

@@ -130,7 +130,7 @@ def _likely_ratios(first: Subject, second: Subject) -> list[tuple[int, int]]:
         ratios += [(1, 1), (1, -1)]
         if not first.start.terms and not second.start.terms:  # As far as each seems to go, as in a grid.
             ratios += product(_spans(first), _spans(second))
-    reduced = {}
+    reduced: dict[tuple[int, int], None] = {}
     for one, other in ratios:
         if one and other:
             common = gcd(one, other) if one > 0 else -gcd(one, other)

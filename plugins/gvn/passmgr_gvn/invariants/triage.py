@@ -9,13 +9,21 @@ from passmgr.ir import Block, CondBr, ICmp, Phi, Value
 from passmgr_gvn.invariants.program import Program, operation_of
 
 _FEW_ACCESSES = 8
+_FEW_FAILURES = 2
 
 
 class Triage:
     """Judges from the shape of the code which questions are worth a proof."""
 
     def __init__(self, program: Program) -> None:
+        self.failures = 0
+        """How many questions the prover has failed on since it last answered one."""
         self._program = program
+
+    @property
+    def is_discouraged(self) -> bool:
+        """Whether the function works on memory, and proofs keep failing. Neither alone is a reason to try less."""
+        return self.failures >= _FEW_FAILURES and self._program.accesses > _FEW_ACCESSES
 
     def is_promising(self, compare: ICmp, lhs: LinearForm, rhs: LinearForm) -> bool:
         """Whether a comparison, whose operands have these forms, may be beyond all but the prover."""
@@ -38,13 +46,15 @@ class Triage:
         return any(self._is_clamp(atom) or self._is_related(atom, block) for atom, _ in difference.terms)
 
     def may_be_bounded(self, form: LinearForm) -> bool:
-        """Of a loop that follows its data, only the plain counters are worth a try."""
+        """Where loops follow their data, only a sum of plain counters and other values is worth a try."""
         program = self._program
         phis = [
             (value, loop)
             for atom, _ in form.terms
             if type(value := program.forms.atoms[atom]) is Phi and (loop := program.loop_of(value))
         ]
+        if self.is_discouraged:
+            return bool(phis) and all(self._counts(phi, loop) for phi, loop in phis)
         return all(self._counts(phi, loop) or program.related_accesses(loop) <= _FEW_ACCESSES for phi, loop in phis)
 
     def _may_follow(self, unknown: int, atoms: list[int]) -> bool:

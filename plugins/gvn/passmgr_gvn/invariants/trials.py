@@ -74,11 +74,12 @@ class Trials:
             block: Block | None = entry
             while block is not None and visits.setdefault(block, 0) < _MOST_VISITS:
                 visits[block] += 1
+                yield len(block.instructions)
                 try:
-                    source, block = block, self._execute(block, source)
+                    following = self._execute(block, source)
                 except _UndefinedError:
-                    source, block = block, None
-                yield 1 + sum(map(len, self._code[source]))
+                    break
+                source, block = block, following
 
     def _execute(self, block: Block, source: Block) -> Block | None:
         """Run one block, and say which comes next."""
