@@ -9,7 +9,17 @@ TYPE_CHECKING = False  # Even `typing` is not imported yet: the command must fir
 if TYPE_CHECKING:
     from passmgr.errors import Error, IRError, ParseError, VerifyError
     from passmgr.hooks import hookimpl
-    from passmgr.manager.bases import Analysis, FunctionAnalysis, FunctionPass, ModuleAnalysis, ModulePass, Pass, Reads
+    from passmgr.manager.bases import (
+        Analysis,
+        CGSCCPass,
+        FunctionAnalysis,
+        FunctionPass,
+        LoopPass,
+        ModuleAnalysis,
+        ModulePass,
+        Pass,
+        Reads,
+    )
     from passmgr.manager.cache import Analyses
     from passmgr.manager.errors import AnalysisError, FileError, PassError, PipelineError, PluginError, WorkerError
     from passmgr.manager.events import AnalysisEvent, Instrument, PassRun, Printed, Remark, Report
@@ -17,7 +27,7 @@ if TYPE_CHECKING:
     from passmgr.manager.manager import PassManager
     from passmgr.manager.options import Options, option
     from passmgr.manager.pipelines.steps import Pipeline
-    from passmgr.manager.plugins.offers import Offer
+    from passmgr.manager.plugins.offers import Command, Offer
     from passmgr.manager.plugins.registry import Registry
 
 __all__ = [
@@ -25,12 +35,15 @@ __all__ = [
     "Analysis",
     "AnalysisError",
     "AnalysisEvent",
+    "CGSCCPass",
+    "Command",
     "Error",
     "FileError",
     "FunctionAnalysis",
     "FunctionPass",
     "IRError",
     "Instrument",
+    "LoopPass",
     "ModuleAnalysis",
     "ModulePass",
     "Offer",
@@ -60,7 +73,7 @@ __all__ = [
 _HOMES = {
     "errors": "Error IRError ParseError VerifyError",
     "hooks": "hookimpl",
-    "manager.bases": "Analysis FunctionAnalysis FunctionPass ModuleAnalysis ModulePass Pass Reads",
+    "manager.bases": "Analysis CGSCCPass FunctionAnalysis FunctionPass LoopPass ModuleAnalysis ModulePass Pass Reads",
     "manager.cache": "Analyses",
     "manager.errors": "AnalysisError FileError PassError PipelineError PluginError WorkerError",
     "manager.events": "AnalysisEvent Instrument PassRun Printed Remark Report",
@@ -68,7 +81,7 @@ _HOMES = {
     "manager.manager": "PassManager",
     "manager.options": "Options option",
     "manager.pipelines.steps": "Pipeline",
-    "manager.plugins.offers": "Offer",
+    "manager.plugins.offers": "Command Offer",
     "manager.plugins.registry": "Registry",
 }
 

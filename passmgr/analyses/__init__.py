@@ -1,5 +1,6 @@
 """The analyses of the core, and the facts about values and conditions that passes share."""
 
+from passmgr.analyses.callgraph import SCC, CallEdges, CallGraph
 from passmgr.analyses.conditions import (
     Fact,
     decide,
@@ -20,8 +21,11 @@ from passmgr.ir.folding.addresses import Address, Addresses, constant_step, stri
 from passmgr.ir.semantics import is_well_defined
 
 __all__ = [
+    "SCC",
     "Address",
     "Addresses",
+    "CallEdges",
+    "CallGraph",
     "Dominators",
     "EdgeRanges",
     "Fact",

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from passmgr.analyses.dominators import Dominators
-from passmgr.ir import Block, DominatorTree, Function, Names
+from passmgr.ir import Block, Br, DominatorTree, Function, Names
 from passmgr.manager.bases import FunctionAnalysis, Reads
 from passmgr.manager.cache import Analyses
 
@@ -50,6 +50,37 @@ class Loop:
         """Each edge from a block of the loop to a block outside it."""
         return [(block, target) for block in self.blocks for target in block.successors if target not in self]
 
+    @property
+    def forest(self) -> LoopForest:
+        """All the loops of its function."""
+        return self._forest
+
+    @property
+    def function(self) -> Function:
+        """The function that holds it."""
+        return self.header.function
+
+    @property
+    def own_blocks(self) -> list[Block]:
+        """The blocks that are in none of its inner loops, the header first."""
+        return list(self._own)
+
+    @property
+    def preheader(self) -> Block | None:
+        """The one block that enters the loop, if it does nothing else."""
+        entries = self.entries
+        return entries[0] if len(entries) == 1 and type(entries[0].terminator) is Br else None
+
+    @property
+    def latch(self) -> Block | None:
+        """The block that the back edge leaves, if there is only one."""
+        return self.latches[0] if len(self.latches) == 1 else None
+
+    @property
+    def exits(self) -> list[Block]:
+        """The blocks outside the loop that it leads to, each once."""
+        return list(dict.fromkeys(target for _, target in self.exit_edges))
+
     def __repr__(self) -> str:
         return f"<loop at {self.header!r}>"
 
@@ -59,6 +90,7 @@ class LoopForest:
 
     def __init__(self, function: Function, dominators: DominatorTree) -> None:
         self.function = function
+        self.dominators = dominators
         self.outermost: list[Loop] = []
         self.irreducible_edges: list[tuple[Block, Block]] = []
         """The edges that close a cycle without being back edges. Empty just when the graph is reducible."""

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from passmgr.analyses.callgraph import CallGraph
 from passmgr.analyses.dominators import Dominators, PostDominators
 from passmgr.analyses.edge_ranges import EdgeRanges
 from passmgr.analyses.loops import Loops
 from passmgr.hooks import hookimpl
-from passmgr.manager.bases import FunctionAnalysis
+from passmgr.manager.bases import Analysis
+
+PASSMGR_KEEPS_NAMES = ("domtree", "edge-ranges", "loops", "postdomtree")  # Later ones yield to users' own.
 
 
 @hookimpl
-def passmgr_analyses() -> list[type[FunctionAnalysis[Any]]]:
+def passmgr_analyses() -> list[type[Analysis[Any]]]:
     """The analyses to register."""
-    return [Dominators, PostDominators, Loops, EdgeRanges]
+    return [CallGraph, Dominators, PostDominators, Loops, EdgeRanges]

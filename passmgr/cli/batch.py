@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import json
 import math
 import os
 from collections import Counter
@@ -20,7 +21,9 @@ from passmgr.cli.batching.corpus import Corpus, claimed, find_modules
 from passmgr.cli.batching.job import Job, plugin_versions, run_locally
 from passmgr.cli.batching.results import Result
 from passmgr.cli.console import FAILED, tell, warn
-from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, manager_keywords
+from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, manager_keywords, pipeline_instruments
+from passmgr.cli.pipeline_flags import parse_arguments as parse_arguments
+from passmgr.manager.errors import PluginError
 from passmgr.manager.execution.pool import cores
 from passmgr.manager.plugins.registry import Registry
 
@@ -78,10 +81,14 @@ def _make_job(arguments: argparse.Namespace) -> tuple[Job, Registry]:
     files = tuple(dict.fromkeys(map(os.path.abspath, arguments.load_pass_plugin)))
     registry = Registry(files)
     manager = make_manager(arguments, plugins=registry, print_json=True)
-    for warning in manager.warnings:
+    for warning in dict.fromkeys([*arguments._registry.problems, *manager.warnings]):
         warn(warning)
     checks = tuple([pair for pair in manager_keywords(arguments).items() if pair[0] != "plugins"])
-    return Job(manager.pipeline, tuple(manager.settings), checks, files, plugin_versions(registry)), registry
+    try:
+        flags = json.dumps(arguments._plugin_flags, sort_keys=True) if pipeline_instruments(arguments) else ""
+    except TypeError as error:
+        raise PluginError(f"the flag of a plugin cannot be sent to workers: {error}") from None
+    return Job(manager.pipeline, tuple(manager.settings), checks, files, plugin_versions(registry), flags), registry
 
 
 def _complaint(result: Result, path: str) -> str:

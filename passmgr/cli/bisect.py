@@ -8,6 +8,7 @@ example: passmgr bisect --test 'lli {} | cmp -s - expected.txt' -passes=default 
 from __future__ import annotations
 
 import argparse
+import bisect
 import contextlib
 import math
 import os
@@ -20,14 +21,16 @@ import time
 from typing import NamedTuple
 
 from passmgr.cli.console import tell, warn, write_stdout
-from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager
+from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, pipeline_instruments
+from passmgr.cli.pipeline_flags import parse_arguments as parse_arguments
 from passmgr.errors import Error
 from passmgr.hooks import hookimpl
 from passmgr.instruments.changes import Watcher
-from passmgr.instruments.output import unit_name, wants_color
+from passmgr.instruments.output import wants_color
 from passmgr.instruments.printing import format_change
 from passmgr.instruments.reproducers import Reproducers
 from passmgr.manager.events import PassRun
+from passmgr.manager.execution.failures import described_unit
 from passmgr.manager.files import choose_format, encode, read_bytes, write_bytes
 from passmgr.manager.plugins.registry import Registry
 
@@ -54,12 +57,11 @@ def run(arguments: argparse.Namespace) -> int:
         warn(warning)
     with tempfile.TemporaryDirectory(prefix="passmgr-bisect-") as folder:
         search = _Search(arguments, folder)
-        number = search.first_bad_run()
+        found = search.first_bad_run()
+        number = found.number
         guilty = search.optimize(number, watch=True)
-    found = guilty.changes[-1]
-    unit = "the module" if found.function is None else f"function @{found.function}"
     verdict = (
-        f"The first bad pass is '{found.text}' (from {found.plugin}) on {unit}.\n"
+        f"The first bad pass is '{found.text}' (from {found.plugin}) on {found.described}.\n"
         f"The test passes with -opt-bisect-limit={number - 1} and fails with -opt-bisect-limit={number}.\n\n"
     )
     write_stdout(encode(verdict + guilty.diff))
@@ -70,7 +72,8 @@ class _Edit(NamedTuple):
     number: int
     text: str
     plugin: str
-    function: str | None
+    unit: str
+    described: str
 
 
 class _Probe:
@@ -78,9 +81,11 @@ class _Probe:
 
     def __init__(self, limit: float, watch: bool) -> None:
         self.changes: list[_Edit] = []
+        self.holders: set[int] = set()  # The module passes that ran others. Without those they may change nothing.
         self.diff = ""
         self._limit = limit
         self._number = 0
+        self._numbers: dict[bool, int] = {}  # Of the running module pass, and of the function pass that it may run.
         self._watcher = Watcher() if watch else None
 
     @hookimpl
@@ -90,15 +95,19 @@ class _Probe:
 
     @hookimpl
     def passmgr_before_pass(self, run: PassRun) -> None:
+        self._numbers[run.function is None] = self._number
         if self._watcher and self._number == self._limit and not run.pass_.required:
             self._watcher.before(run)
 
     @hookimpl
     def passmgr_after_pass(self, run: PassRun) -> None:
+        number = self._numbers[run.function is None]
         if run.changed and not run.pass_.required:
-            function = None if run.function is None else unit_name(run)
-            self.changes.append(_Edit(self._number, run.text, run.plugin, function))
-            if self._watcher and self._number == self._limit:
+            edit = _Edit(number, run.text, run.plugin, run.unit, described_unit(run))
+            bisect.insort(self.changes, edit)
+            if number != self._number:
+                self.holders.add(number)
+            if self._watcher and number == self._limit:
                 color = wants_color(sys.stdout)
                 self.diff = "".join(format_change(run, change, color) for change in self._watcher.after(run))
 
@@ -111,14 +120,15 @@ class _Search:
         self._path = os.path.join(folder, "module" + "".join(self._format.suffixes[:1]))
         self._timeout: float | None = arguments.timeout
 
-    def first_bad_run(self) -> int:
+    def first_bad_run(self) -> _Edit:
         self.optimize(0)
         started = time.monotonic()
         if complaint := self._test("no passes", heard=True):
             raise Error(f"the test fails before any pass is run, so it cannot tell which is wrong: {complaint}")
         self._timeout = self._timeout or max(_LEAST_TIMEOUT, _TIMES_SLOWER * (time.monotonic() - started))
 
-        changes = self.optimize(math.inf).changes
+        whole = self.optimize(math.inf)
+        changes = whole.changes
         if not self._test("all passes"):
             raise Error("the test passes after the whole pipeline, so there is nothing to find")
         if not changes:
@@ -128,17 +138,20 @@ class _Search:
         while bad - good > 1:
             middle = (good + bad) // 2
             edit = changes[middle]
-            if self.optimize(edit.number).changes != changes[: middle + 1]:
+            differing = set(self.optimize(edit.number).changes) ^ set(changes[: middle + 1])
+            if any(each.number not in whole.holders for each in differing):
                 raise Error("the passes do something else each time that they are run, so they cannot be searched")
-            failed = self._test(f"up to ({edit.number}) {edit.text} on {edit.function or '[module]'}")
+            failed = self._test(f"up to ({edit.number}) {edit.text} on {edit.unit}")
             good, bad = (good, middle) if failed else (middle, bad)
-        return changes[bad].number
+        return changes[bad]
 
     def optimize(self, limit: float, watch: bool = False) -> _Probe:
         """Write the module as the first `limit` runs leave it. The manager is new, since a pass may keep state."""
         probe, module = _Probe(limit, watch), self._format.read(self._data, self._arguments.input)
         with contextlib.redirect_stdout(sys.stderr):
-            make_manager(self._arguments, instruments=[probe, Reproducers()]).run(module)
+            make_manager(
+                self._arguments, instruments=[probe, Reproducers(), *pipeline_instruments(self._arguments)]
+            ).run(module)
         write_bytes(self._path, self._format.write(module))
         return probe
 

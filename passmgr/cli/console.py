@@ -7,7 +7,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
 from passmgr.manager.errors import FileError, did_you_mean
@@ -28,6 +28,24 @@ class Parser(argparse.ArgumentParser):
             self.error(f"unexpected argument '{unknown[0]}'")
         return arguments
 
+    def destinations(self) -> set[str]:
+        """The attributes that the flags so far will set."""
+        return {action.dest for action in self._actions}
+
+    @contextlib.contextmanager
+    def yielding(self, flags: Iterable[str]) -> Iterator[None]:
+        """Let flags that are added meanwhile take the place of these, with one dash or two."""
+        known = self._option_string_actions
+        ours = {flag: known.pop(flag) for flag in flags if flag in known}
+        try:
+            yield
+        finally:
+            for flag, action in ours.items():
+                if known.keys() & {"-" + flag.lstrip("-"), "--" + flag.lstrip("-")}:
+                    action.help = argparse.SUPPRESS
+                else:
+                    known[flag] = action
+
     def print_help(self, file: Any = None) -> None:
         write_stdout(self.format_help().encode())  # argparse would keep quiet about a full disk.
 
@@ -43,8 +61,8 @@ class Parser(argparse.ArgumentParser):
         # argparse would read `-opt-bisect` as `-o pt-bisect`; only `-j4` and `-vv` are taken for short flags.
         if not (flag[:2] in flags and (flag[2:].isdigit() or set(flag[1:]) == {flag[1]})):
             hint = did_you_mean("--" + flag.lstrip("-"), [name for name in flags if name.startswith("--")])
-            if "--passes" in flags and re.fullmatch("-O[0-3sz]", flag):
-                hint = "; there are no levels, only -passes=default"
+            if "--passes" in flags and re.fullmatch("-O.", flag):
+                hint = "; the levels are -O1, -O2, -O3 and -Os"
             elif "--passes" in flags and not hint:
                 hint = f"; if it is a pass, write -passes={flag.lstrip('-')}"
             self.error(f"unknown flag '{flag}'{hint}")

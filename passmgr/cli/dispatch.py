@@ -1,6 +1,6 @@
 """Chooses a command, imports only that one, and turns errors into messages and exit statuses.
 
-A command is a module of this package with `add_arguments(parser)` and `run(arguments) -> int`.
+A command is a module, of this package or of a plugin, with `add_arguments(parser)` and `run(arguments) -> int`.
 """
 
 from __future__ import annotations
@@ -12,19 +12,22 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
-from passmgr.cli.console import FAILED, Parser, abandon, tell, version, with_notes, write_stdout
+from passmgr.cli.console import FAILED, Parser, abandon, tell, version, warn, with_notes, write_stdout
 from passmgr.errors import Error, ParseError
 from passmgr.manager.errors import PluginError, did_you_mean, own_traceback
+from passmgr.manager.plugins.offers import Command
 
-COMMANDS = {
-    "opt": "run passes on a module",
-    "list": "show the installed passes and analyses",
-    "run": "run an ami program",
-    "new-plugin": "write a package with a working pass",
-    "bisect": "find the pass and the function that break a program",
-    "batch": "run passes on every module in a folder",
-}
+COMMANDS = (
+    Command("opt", "run passes on a module", "passmgr.cli.opt"),
+    Command("list", "show the installed passes and analyses", "passmgr.cli.list"),
+    Command("run", "run an ami program", "passmgr.cli.run"),
+    Command("new-plugin", "write a package with a working pass", "passmgr.cli.new_plugin"),
+    Command("bisect", "find the pass and the function that break a program", "passmgr.cli.bisect"),
+    Command("batch", "run passes on every module in a folder", "passmgr.cli.batch"),
+)
+"""Ours. They are looked up before any plugin is loaded, and no plugin can take their names."""
 
 
 def run_command_line(argv: Sequence[str] | None) -> int:
@@ -53,9 +56,12 @@ def run_command_line(argv: Sequence[str] | None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    if not words or words[0] not in COMMANDS:
-        return _without_command(words)
-    command = importlib.import_module(f"passmgr.cli.{words[0].replace('-', '_')}")
+    commands = {command.name: command for command in COMMANDS}
+    if words[:1] != ["--version"] and not (words and words[0] in commands):
+        commands = _with_those_of_plugins(commands)
+    if not words or words[0] not in commands:
+        return _without_command(words, commands)
+    command = _module_of(commands[words[0]])
     parser = Parser(
         prog=f"passmgr {words[0]}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -64,9 +70,34 @@ def _dispatch(words: list[str]) -> int:
     parse = getattr(command, "parse_arguments", Parser.parse_command_line)
     arguments = parse(parser, words[1:])
     try:
-        return int(command.run(arguments))
+        return int(command.run(arguments) or 0)
     except SystemExit as exit:  # No command of ours does this, and status 0 would pass old output off as new.
+        if commands[words[0]] not in COMMANDS:
+            raise
         raise PluginError(f"a plugin ended the run by calling sys.exit():\n{own_traceback(exit).rstrip()}") from None
+
+
+def _with_those_of_plugins(ours: dict[str, Command]) -> dict[str, Command]:
+    from passmgr.manager.plugins.registry import Plugin, Registry
+
+    registry, commands = Registry(), dict(ours)
+    for problem in registry.problems:
+        warn(problem)
+    for plugin in sorted(registry.plugins, key=Plugin.yields):
+        for command in plugin.commands:
+            if commands.setdefault(command.name, command) is not command and not plugin.yields():
+                warn(f"the command '{command.name}' of the plugin {plugin.source} was not added: the name is taken")
+    return commands
+
+
+def _module_of(command: Command) -> Any:
+    try:
+        module = importlib.import_module(command.module)
+    except (Exception, SystemExit) as error:
+        raise PluginError(f"the command '{command.name}' cannot be loaded: {type(error).__name__}: {error}") from error
+    if not (hasattr(module, "add_arguments") and hasattr(module, "run")):
+        raise PluginError(f"the command '{command.name}' needs `add_arguments` and `run` in {command.module}")
+    return module
 
 
 def _fill_closed_streams() -> None:
@@ -76,18 +107,18 @@ def _fill_closed_streams() -> None:
     os.close(number)
 
 
-def _without_command(words: list[str]) -> int:
+def _without_command(words: list[str], commands: dict[str, Command]) -> int:
     parser = Parser(
         prog="passmgr",
         usage="passmgr COMMAND ...",
         description="LLVM's opt, in Python.",
-        epilog="commands:\n" + "".join(f"  {name:12}{summary}\n" for name, summary in COMMANDS.items()),
+        epilog="commands:\n" + "".join(f"  {name:12}{command.summary}\n" for name, command in commands.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     if words and not words[0].startswith("-"):
-        parser.error(f"unknown command '{words[0]}'{did_you_mean(words[0], COMMANDS, 'the commands are')}")
+        parser.error(f"unknown command '{words[0]}'{did_you_mean(words[0], commands, 'the commands are')}")
     if not parser.parse_command_line(words).version:
-        parser.error(f"choose a command: {', '.join(COMMANDS)}")
+        parser.error(f"choose a command: {', '.join(commands)}")
     write_stdout(f"{version()}\n".encode())
     return 0

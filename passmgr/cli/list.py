@@ -11,12 +11,13 @@ from typing import Any
 from passmgr.cli.console import warn, write_stdout
 from passmgr.cli.pipeline_flags import add_plugin_argument
 from passmgr.errors import Error
-from passmgr.manager.bases import Component, FunctionAnalysis, FunctionPass
+from passmgr.manager.bases import Component, Level
 from passmgr.manager.files import encode
 from passmgr.manager.manager import PassManager
 from passmgr.manager.options import options_schema
 from passmgr.manager.pipelines.schema import pipeline_schema, summary
 from passmgr.manager.pipelines.text import value_text
+from passmgr.manager.plugins.offers import LEVELS
 from passmgr.manager.plugins.registry import Registry
 
 _WIDTH = 100
@@ -42,6 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
         lines += ["", "Formats:"]
         for name, kind in sorted(registry.formats.items()):
             lines.append(f"  {name} ({' '.join(kind.suffixes) or 'no suffix'}, from {registry.source_of(kind)})")
+        for level in LEVELS:
+            lines += ["", f"default<{level}>:", f"  {PassManager(f'default<{level}>', plugins=registry).pipeline}"]
         lines += ["", "The default pipeline:", f"  {default.pipeline or '(empty)'}"]
     write_stdout(encode("\n".join(lines) + "\n"))
     return 0
@@ -63,8 +66,7 @@ def _drop_undescribable(registry: Registry) -> None:
 
 def _components(registry: Registry, known: Mapping[str, type[Component]]) -> Iterator[str]:
     for name, kind in sorted(known.items()):
-        level = "function" if issubclass(kind, FunctionPass | FunctionAnalysis) else "module"
-        yield f"  {name} ({level}, from {registry.source_of(kind)})"
+        yield f"  {name} ({Level.of(kind).word}, from {registry.source_of(kind)})"
         yield from _wrapped(summary(kind))
         if kind.requires:
             yield from _wrapped(f"requires {', '.join(str(getattr(one, 'name', one)) for one in kind.requires)}")

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from passmgr.cli import pipeline_flags
 from passmgr.cli.console import Parser, tell, version, warn, with_notes, write_stdout
 from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, manager_keywords
 from passmgr.errors import Error
@@ -21,7 +22,7 @@ from passmgr.ir import DataLayout, Module
 from passmgr.manager.errors import FileError, PluginError
 from passmgr.manager.events import Printed
 from passmgr.manager.files import DEFAULT_FORMAT, choose_format, encode, read_bytes, read_stream, write_bytes
-from passmgr.manager.plugins.registry import Registry, hook_manager
+from passmgr.manager.plugins.registry import Registry
 
 _ALL_OPTNONE = (
     "every function is optnone, so passes leave it alone. clang does that at -O0;"
@@ -38,7 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input-format", metavar="NAME", help="the format to read (default: by suffix, or llvm)")
     parser.add_argument("--output-format", metavar="NAME", help="the format to write (default: by suffix, or as read)")
     parser.add_argument(
-        "--data-layout", type=_layout, metavar="LAYOUT", help="give the module this data layout, in place of its own"
+        "--data-layout",
+        dest="_layout",
+        type=_layout,
+        metavar="LAYOUT",
+        help="give the module this data layout, in place of its own",
     )
     add_pipeline_arguments(parser)
     parser.add_argument("--run-reproducer", action="store_true", help="run the pipeline that the input itself names")
@@ -58,21 +63,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def parse_arguments(parser: Parser, words: Sequence[str]) -> argparse.Namespace:
     """Load the plugins first, since they may add flags."""
-    registry = Registry(_plugin_files(words))
-    listening = []
-    for plugin in registry.plugins:
-        if hasattr(plugin.hooks, "passmgr_add_arguments") or hasattr(plugin.hooks, "passmgr_instruments"):
-            hooks = hook_manager([plugin.hooks]).hook
-            try:
-                hooks.passmgr_add_arguments(parser=parser)
-            except (Exception, SystemExit) as error:
-                registry.problems.append(f"the flags of the plugin {plugin.source} were not added: {error}")
-            else:
-                listening.append((plugin.source, hooks))
-    arguments = parser.parse_command_line(words)
+    arguments = pipeline_flags.parse_arguments(parser, words, with_flags_of_opt=True)
     if arguments.run_reproducer and (arguments.passes, arguments.pipeline) != (None, None):
         parser.error("a reproducer names its own pipeline; leave out --run-reproducer to run another on it")
-    arguments._registry, arguments._listening = registry, listening
     return arguments
 
 
@@ -108,8 +101,8 @@ def run(arguments: argparse.Namespace) -> int:
     reader, writer = _formats(registry, arguments)
 
     module = reader.read(*source or _input(arguments.input))
-    if arguments.data_layout is not None:
-        module.layout = arguments.data_layout
+    if arguments._layout is not None:
+        module.layout = arguments._layout
     _kept_until_exit[:] = [module]
     report = manager.run(module)
 
@@ -140,24 +133,10 @@ class _ShowPrinted(Writer):
         self.post(f"{heading}\n{printed.result}".rstrip("\n") + "\n")
 
 
-def _plugin_files(words: Sequence[str]) -> list[str]:
-    files = []
-    for word, following in zip(words, [*words[1:], None], strict=False):
-        flag, equals, value = word.partition("=")
-        if flag in ("-load-pass-plugin", "--load-pass-plugin") and (equals or following is not None):
-            files.append(value if equals else str(following))
-    return list(dict.fromkeys(files))
-
-
 def _instruments(arguments: argparse.Namespace) -> list[object]:
     instruments: list[object] = [] if arguments.run_reproducer else [Reproducers(arguments.reproducer_dir)]
-    for source, hooks in arguments._listening:
-        try:
-            instruments += [made for answer in hooks.passmgr_instruments(arguments=arguments) for made in answer]
-        except Error:
-            raise
-        except Exception as error:
-            raise PluginError(f"the plugin {source} could not make its instruments: {error!r}") from error
+    instruments += pipeline_flags.instruments_from(arguments._plugins_of_opt, "passmgr_instruments", arguments)
+    instruments += pipeline_flags.pipeline_instruments(arguments)
     return instruments if arguments.print_json is not None else [*instruments, _ShowPrinted()]
 
 

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from passmgr.cli.console import Parser
+from passmgr.errors import Error
+from passmgr.manager.errors import PluginError
 from passmgr.manager.manager import PassManager, read_pipeline
 from passmgr.manager.pipelines.steps import Pipeline
 from passmgr.manager.pipelines.text import pipeline_from_text, setting_from_text
+from passmgr.manager.plugins.offers import LEVELS
+from passmgr.manager.plugins.registry import Plugin, Registry, hook_manager
+
+_NEWER_FLAGS = ("--allow-llvm-passes", "--data-layout", *(f"-{level}" for level in LEVELS))
 
 
 def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +32,10 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--passes", "-p", metavar="PIPELINE", help="the passes to run, such as mem2reg,dce or default")
     choice.add_argument("--pipeline", metavar="FILE.yaml", help="read the pipeline from a YAML file")
+    for level in LEVELS:
+        choice.add_argument(
+            f"-{level}", dest="passes", action="store_const", const=f"default<{level}>", help=f"run default<{level}>"
+        )
     parser.add_argument(
         "--set",
         action="append",
@@ -37,6 +49,44 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verify-each", action="store_true", help="verify after each pass")
     parser.add_argument("--verify-analyses", action="store_true", help="check the results that passes keep")
     parser.add_argument("--keep-going", action="store_true", help="undo a function pass that fails, and go on")
+
+
+def parse_arguments(parser: Parser, words: Sequence[str], with_flags_of_opt: bool = False) -> argparse.Namespace:
+    """Load the plugins first, since they may add flags."""
+    registry = Registry(_plugin_files(words))
+    # A user's plugin may have had a flag before we did, so its flags come before the newer ones.
+    with parser.yielding(_NEWER_FLAGS):
+        of_opt = [
+            each for each in registry.plugins if with_flags_of_opt and _add_flags(parser, registry, each, "arguments")
+        ]
+    taken = parser.destinations()
+    plugins = sorted(registry.plugins, key=Plugin.yields)
+    accepted = [plugin for plugin in plugins if _add_flags(parser, registry, plugin, "pipeline_arguments")]
+    added = sorted(parser.destinations() - taken)
+    arguments = parser.parse_command_line(words)
+    arguments._registry, arguments._plugins_of_opt, arguments._plugins_of_pipelines = registry, of_opt, accepted
+    arguments._plugin_flags = {name: value for name, value in vars(arguments).items() if name in added}
+    return arguments
+
+
+def instruments_from(plugins: Iterable[Plugin], hook: str, arguments: argparse.Namespace) -> list[object]:
+    """The instruments that the plugins make of the flags, through the hook of this name."""
+    instruments: list[object] = []
+    for plugin in plugins:
+        if hasattr(plugin.hooks, hook):
+            try:
+                answers = getattr(hook_manager([plugin.hooks]).hook, hook)(arguments=arguments)
+                instruments += [made for answer in answers for made in answer]
+            except Error:
+                raise
+            except Exception as error:
+                raise PluginError(f"the plugin {plugin.source} could not make its instruments: {error!r}") from error
+    return instruments
+
+
+def pipeline_instruments(arguments: argparse.Namespace) -> list[object]:
+    """The instruments that plugins make of their flags of the pipeline."""
+    return instruments_from(arguments._plugins_of_pipelines, "passmgr_pipeline_instruments", arguments)
 
 
 def make_manager(arguments: argparse.Namespace, **keywords: Any) -> PassManager:
@@ -57,6 +107,26 @@ def manager_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
         "verify_analyses": arguments.verify_analyses,
         "keep_going": arguments.keep_going,
     }
+
+
+def _add_flags(parser: Parser, registry: Registry, plugin: Plugin, kind: str) -> bool:
+    """Whether all went well. A plugin whose flags cannot be added is noted, and stops nothing."""
+    try:
+        if hasattr(plugin.hooks, f"passmgr_add_{kind}"):
+            getattr(hook_manager([plugin.hooks]).hook, f"passmgr_add_{kind}")(parser=parser)
+    except (Exception, SystemExit) as error:
+        registry.problems.append(f"the flags of the plugin {plugin.source} were not added: {error}")
+        return False
+    return True
+
+
+def _plugin_files(words: Sequence[str]) -> list[str]:
+    files = []
+    for word, following in zip(words, [*words[1:], None], strict=False):
+        flag, equals, value = word.partition("=")
+        if flag in ("-load-pass-plugin", "--load-pass-plugin") and (equals or following is not None):
+            files.append(value if equals else str(following))
+    return list(dict.fromkeys(files))
 
 
 def _setting(text: str) -> str:

@@ -13,10 +13,11 @@ from typing import NamedTuple
 from passmgr.instruments.diffs import compare
 from passmgr.ir import Function, GlobalAlias, GlobalVariable, Module
 from passmgr.ir.global_text import format_variable
-from passmgr.ir.internals import contents
+from passmgr.ir.internals import ModuleCheckpoint, contents
 from passmgr.ir.names import Names
 from passmgr.ir.printing import format_function
 from passmgr.manager.events import PassRun
+from passmgr.manager.execution.transport import is_defined
 
 GLOBALS = "[module]"
 """Stands for all of a module but its definitions."""
@@ -44,35 +45,53 @@ class Watcher:
 
     def __init__(self, functions: Collection[str] = ()) -> None:
         self._functions = functions
-        self._listings: dict[str, Listing] = {}
+        # By whether the run is on a function, since a module pass may run function passes.
+        self._listings: dict[bool, dict[str, Listing]] = {True: {}, False: {}}
+        self._mark: ModuleCheckpoint | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Watcher, (self._functions,)
 
     def before(self, run: PassRun) -> None:
-        earlier, self._listings = self._listings, {}
+        """Take the text of what the pass may change."""
+        earlier = self._listings[run.function is not None]
+        listings = self._listings[run.function is not None] = {}
         for function in chosen_functions(run, self._functions):
             known = earlier.get(function.text[1:], _NOTHING)
-            self._listings[function.text[1:]] = known if _is_current(known, function) else listing_of(function)
-        if run.function is None and not self._functions:
-            self._listings[GLOBALS] = globals_of(run.module)
+            listings[function.text[1:]] = known if _is_current(known, function) else listing_of(function)
+        if _is_wide(run) and not self._functions:
+            listings[GLOBALS] = globals_of(run.module)
+        self._mark = None if run.component is None else ModuleCheckpoint(run.module)
 
     def after(self, run: PassRun) -> list[Change]:
+        """How each function, and the rest of the module, has changed."""
         if not run.changed:
             return []
-        now = {GLOBALS: globals_of(run.module)} if GLOBALS in self._listings else {}
-        for function in chosen_functions(run, self._functions):
-            known = self._listings.get(function.text[1:], _NOTHING)
+        listings, self._listings[run.function is not None] = self._listings[run.function is not None], {}
+        now = {GLOBALS: globals_of(run.module)} if GLOBALS in listings else {}
+        added = self._mark.added if self._mark else []
+        defined = [each for each in added if isinstance(each, Function) and not each.is_declaration]
+        for function in [*chosen_functions(run, self._functions), *chosen(defined, self._functions)]:
+            known = listings.get(function.text[1:], _NOTHING)
             now[function.text[1:]] = known if _is_current(known, function) else listing_of(function, known.names)
-        sides = ((unit, self._listings.get(unit, _NOTHING), now.get(unit, _NOTHING)) for unit in now | self._listings)
-        changes = [Change(unit, compare(a.lines, b.lines), b) for unit, a, b in sides if a.lines != b.lines]
-        self._listings = {}
-        return changes
+        sides = ((unit, listings.get(unit, _NOTHING), now.get(unit, _NOTHING)) for unit in now | listings)
+        return [Change(unit, compare(a.lines, b.lines), b) for unit, a, b in sides if a.lines != b.lines]
 
 
 def chosen_functions(run: PassRun, names: Collection[str]) -> list[Function]:
-    """The definitions that a pass works on, less those that a filter leaves out."""
-    return chosen(run.module.definitions if run.function is None else (run.function,), names)
+    """The definitions that a pass may change, less those that a filter leaves out."""
+    return chosen(run.module.definitions if _is_wide(run) else own_functions(run), names)
+
+
+def own_functions(run: PassRun) -> list[Function]:
+    """The function that a pass works on, or those of its component that are still defined."""
+    functions = [run.function] if run.function is not None else list(run.component or ())
+    return [function for function in functions if is_defined(function)]
+
+
+def _is_wide(run: PassRun) -> bool:
+    """Whether the pass may change any part of the module."""
+    return not getattr(run.pass_, "parallel", False) if run.component else run.function is None
 
 
 def name_set(given: Iterable[str]) -> frozenset[str]:

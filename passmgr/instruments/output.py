@@ -34,7 +34,7 @@ def wants_color(stream: TextIO | None) -> bool:
 
 def unit_name(run: PassRun) -> str:
     """As the IR spells it, so that no name can break a line or steer a terminal."""
-    return "[module]" if run.function is None else run.function.text[1:]
+    return run.unit or ("[module]" if run.function is None else run.function.text[1:])
 
 
 def banner(title: str) -> str:

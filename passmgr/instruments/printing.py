@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
 from passmgr.hooks import hookimpl
-from passmgr.instruments.changes import Change, Watcher, chosen_functions, name_set
+from passmgr.instruments.changes import Change, Watcher, chosen, chosen_functions, name_set, own_functions
 from passmgr.instruments.diffs import unified
 from passmgr.instruments.output import Writer, unit_name, wants_color
 from passmgr.manager.errors import PipelineError, did_you_mean
 from passmgr.manager.events import PassRun
-from passmgr.manager.pipelines.plan import tasks_in
+from passmgr.manager.pipelines.nodes import tasks_in
 
 if TYPE_CHECKING:
     from passmgr.manager.manager import PassManager
@@ -41,8 +41,8 @@ class PrintIR(Writer):
     @hookimpl
     def passmgr_run_started(self, manager: PassManager) -> None:
         known = {*manager._registry.passes, *(task.pass_.name for task in tasks_in(manager._nodes))}
-        for chosen in (self._before, self._after):
-            if not isinstance(chosen, bool) and (unknown := sorted(chosen - known)):
+        for passes in (self._before, self._after):
+            if not isinstance(passes, bool) and (unknown := sorted(passes - known)):
                 hint = did_you_mean(unknown[0], known) or "; `passmgr list` shows the passes"
                 raise PipelineError(f"cannot print the IR around the unknown pass '{unknown[0]}'{hint}")
 
@@ -55,10 +55,13 @@ class PrintIR(Writer):
         if run.changed or not self._only_changed:
             self._dump("After", run, self._after)
 
-    def _dump(self, when: str, run: PassRun, chosen: frozenset[str] | bool) -> None:
-        if chosen if isinstance(chosen, bool) else run.name in chosen:
-            whole = run.function is None and not self._functions
-            if text := str(run.module) if whole else "\n".join(map(str, chosen_functions(run, self._functions))):
+    def _dump(self, when: str, run: PassRun, passes: frozenset[str] | bool) -> None:
+        if passes if isinstance(passes, bool) else run.name in passes:
+            whole = run.function is None and run.component is None and not self._functions
+            shown = (
+                chosen(own_functions(run), self._functions) if run.component else chosen_functions(run, self._functions)
+            )
+            if text := str(run.module) if whole else "\n".join(map(str, shown)):
                 self.post(f"; *** IR Dump {when} {run.text} on {unit_name(run)} ***\n{text}")
 
 
@@ -81,5 +84,5 @@ class PrintChanges(Writer):
 
 
 def format_change(run: PassRun, change: Change, color: bool) -> str:
-    heading = f"*** IR Dump After {run.text} on {change.unit} ***"
+    heading = f"*** IR Dump After {run.text} on {change.unit if run.loop is None else run.unit} ***"
     return (f"\x1b[1m{heading}\x1b[0m\n" if color else f"{heading}\n") + unified(change.marked, color)

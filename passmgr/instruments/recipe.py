@@ -19,7 +19,7 @@ from passmgr.errors import ParseError
 from passmgr.hooks import hookimpl
 from passmgr.manager.events import Instrument, PassRun
 from passmgr.manager.manager import PassManager
-from passmgr.manager.pipelines.plan import tasks_in
+from passmgr.manager.pipelines.nodes import tasks_in
 from passmgr.manager.pipelines.steps import Pipeline
 from passmgr.manager.pipelines.text import pipeline_from_text, setting_from_text
 from passmgr.transforms.llvm_passes import LLVMPasses
@@ -32,7 +32,9 @@ class Recipe(pydantic.BaseModel):
     version: Literal[1]
     passes: str
     function: str | None = None
-    """The only function for the passes to work on, with its `@`."""
+    """The only function for the passes to work on, with its `@`. A cgscc pass works on its component."""
+    loop: int | None = None
+    """The only loop of that function for loop passes to work on, by the position of its header among the blocks."""
     set: list[str] = []
     verify: bool = True
     verify_analyses: bool = False
@@ -63,7 +65,7 @@ class Recipe(pydantic.BaseModel):
         more["verify"] = self.verify and more.get("verify", True)
         more["verify_analyses"] = self.verify_analyses or more.get("verify_analyses", False)
         pipeline = [pipeline_from_text(self.passes, "<reproducer>"), Pipeline([], steps)]
-        return PassManager(pipeline, instruments=[_Only(self.function), *instruments], **more)
+        return PassManager(pipeline, instruments=[_Only(self.function, self.loop), *instruments], **more)
 
 
 def runs_llvm(manager: PassManager) -> bool:
@@ -72,10 +74,15 @@ def runs_llvm(manager: PassManager) -> bool:
 
 
 class _Only(Instrument):
-    def __init__(self, function: str | None) -> None:
+    def __init__(self, function: str | None, loop: int | None) -> None:
         self._function = function
+        self._loop = loop
 
     @hookimpl
     def passmgr_skip_pass(self, run: PassRun) -> str | None:
-        other = self._function and run.function and run.function.text != self._function
-        return "the reproducer is about another function" if other else None
+        functions = [run.function] if run.function else list(run.component or ())
+        if self._function and functions and all(function.text != self._function for function in functions):
+            return "the reproducer is about another function"
+        if self._loop is not None and run.loop and run.loop.function.blocks.index(run.loop.header) != self._loop:
+            return "the reproducer is about another loop"
+        return None

@@ -6,63 +6,94 @@ import contextlib
 import copy
 import io
 from collections.abc import Iterator
+from typing import Any
 
 from passmgr.errors import Error
+from passmgr.hooks import hookimpl
 from passmgr.instruments.extraction import extract
 from passmgr.instruments.recipe import Recipe
 from passmgr.ir import Function, Module
-from passmgr.manager.errors import PassError
+from passmgr.manager.errors import PassError, RejectedChange
+from passmgr.manager.events import Instrument, PassRun
+from passmgr.manager.execution.transport import is_defined
 from passmgr.manager.files import parse
 from passmgr.manager.manager import PassManager
-from passmgr.manager.pipelines.plan import tasks_in
-from passmgr.manager.plugins.registry import Registry
+from passmgr.manager.pipelines.nodes import tasks_in
+from passmgr.manager.plugins.registry import Registry, hook_manager
 
 
 def smallest_reproducer(
-    manager: PassManager, error: PassError, before: Function | Module, pipeline: str
+    manager: PassManager, run: PassRun, error: PassError, before: Function | Module, pipeline: str
 ) -> tuple[str, bool]:
     """The text of a reproducer, and whether it was seen to fail."""
+    root = run.component.functions[0] if run.component else run.function
     recipe = Recipe(
         version=1,
         passes=pipeline,
-        function=before.text if isinstance(before, Function) and before.name else None,
+        function=root.text if root is not None and root.name else None,
+        loop=run._header_index,
         set=manager.settings,
         verify=manager._checks.verify,
         verify_analyses=manager._checks.verify_analyses,
     )
-    registry = _registry_with_passes_of(manager)
+    registry = _registry_with_passes_of(manager, run)
+    checkers = [_Checker(each) for each in checkers_of(manager)] if isinstance(error.__cause__, RejectedChange) else []
     tried = None
-    for text in _candidates(before):
-        if text != tried and _fails_alike(recipe, registry, text, error):
+    for text in _candidates(before if isinstance(before, Module) else before.module, root):
+        if text != tried and _fails_alike(recipe, text, error, plugins=registry, instruments=checkers):
             return recipe.heading() + text, True
         tried = text
     return recipe.heading() + text, False
 
 
-def _candidates(before: Function | Module) -> Iterator[str]:
+def checkers_of(manager: PassManager) -> list[Any]:
+    """The instruments that may reject a change."""
+    return [instrument for instrument in manager._instruments if hasattr(instrument, "passmgr_check_change")]
+
+
+class _Checker:
+    """Asks an instrument about a change in a trial, of which it must keep no notes."""
+
+    def __init__(self, instrument: Any) -> None:
+        self._instrument = instrument
+        self._check = hook_manager([instrument]).hook.passmgr_check_change
+
+    @hookimpl
+    def passmgr_check_change(self, run: PassRun, before: Function, after: Function) -> Any:
+        if not isinstance(self._instrument, Instrument):
+            return self._check(run=run, before=before, after=after)
+        self._instrument._outbox = lambda note: None
+        try:
+            return self._check(run=run, before=before, after=after)
+        finally:
+            self._instrument._outbox = None
+
+
+def _candidates(module: Module, root: Function | None) -> Iterator[str]:
     """The function alone; with the bodies that a module analysis may have looked into; and the whole module."""
-    whole = str(before if isinstance(before, Module) else before.module)
-    if isinstance(before, Function):
+    whole = str(module)
+    if root is not None and is_defined(root):
         # Printing closes the gaps among the numbers of unnamed globals.
-        unnamed = [item.text for item in before.module.globals if not item.name]
-        root = before.text if before.name else f"@{unnamed.index(before.text)}"
-        yield extract(whole, root, with_callees=False)
-        yield extract(whole, root, with_callees=True)
+        unnamed = [item.text for item in module.globals if not item.name]
+        name = root.text if root.name else f"@{unnamed.index(root.text)}"
+        yield extract(whole, name, with_callees=False)
+        yield extract(whole, name, with_callees=True)
     yield whole
 
 
-def _registry_with_passes_of(manager: PassManager) -> Registry:
+def _registry_with_passes_of(manager: PassManager, run: PassRun) -> Registry:
     """Text must find the passes that a program handed over as classes too. Instruments among the plugins stay out."""
     registry = copy.copy(manager._registry)
-    registry.passes = registry.passes | {task.pass_.name: type(task.pass_) for task in tasks_in(manager._nodes)}
+    kinds = [type(run.pass_), *(type(task.pass_) for task in tasks_in(manager._nodes))]
+    registry.passes = registry.passes | {registry.name_of(kind): kind for kind in kinds}
     registry.plugins = []
     return registry
 
 
-def _fails_alike(recipe: Recipe, registry: Registry, text: str, original: PassError) -> bool:
+def _fails_alike(recipe: Recipe, text: str, original: PassError, **keywords: Any) -> bool:
     try:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            recipe.manager(plugins=registry).run(parse(text))
+            recipe.manager(**keywords).run(parse(text))
     except PassError as error:
         return _symptom(error) == _symptom(original)
     except Error:
@@ -71,5 +102,6 @@ def _fails_alike(recipe: Recipe, registry: Registry, text: str, original: PassEr
 
 
 def _symptom(error: PassError) -> tuple[object, ...]:
-    is_numbered = error.function is not None and error.function.isdigit()
-    return error.pass_name, is_numbered or error.function, type(error.__cause__), bool(error.traceback)
+    # A component may be named after another of its functions once the module is cut down.
+    may_be_renamed = error.function is not None and (error.function.isdigit() or error.unit.startswith("the component"))
+    return error.pass_name, may_be_renamed or error.function, type(error.__cause__), bool(error.traceback)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from passmgr.errors import Error, VerifyError
 from passmgr.hooks import hookimpl
 from passmgr.manager.errors import PassError
-from passmgr.manager.events import Instrument
+from passmgr.manager.events import Instrument, PassRun
 
 if TYPE_CHECKING:
     from passmgr.ir import Function, Module
@@ -19,7 +19,7 @@ _MOST_A_PASS = 3
 
 
 class Reproducers(Instrument):
-    """Writes a reproducer when a pass raises or leaves invalid IR, and adds the replaying command to the error's notes.
+    """Writes a reproducer when a pass raises or its change is refused, and notes the replaying command on the error.
 
     The files go to `folder`, or else to the system's temporary one. `paths` lists those of the last run.
     """
@@ -38,7 +38,7 @@ class Reproducers(Instrument):
         self.paths, self._manager, self._failed = [], manager, []
 
     @hookimpl
-    def passmgr_pass_failed(self, error: PassError, before: Function | Module, pipeline: str) -> None:
+    def passmgr_pass_failed(self, run: PassRun, error: PassError, before: Function | Module, pipeline: str) -> None:
         # What fails in a worker is done again in the main process. A pass that stops with a message has no bug.
         in_worker, is_bug = self._outbox is not None, error.traceback or isinstance(error.__cause__, VerifyError)
         if in_worker or self._manager is None or not is_bug or self._failed.count(error.pass_name) >= _MOST_A_PASS:
@@ -48,7 +48,7 @@ class Reproducers(Instrument):
         from passmgr.instruments import reduction
 
         try:
-            text, fails_again = reduction.smallest_reproducer(self._manager, error, before, pipeline)
+            text, fails_again = reduction.smallest_reproducer(self._manager, run, error, before, pipeline)
             path = _store(self._folder, error.pass_name, text)
         except (Error, OSError) as trouble:
             error.add_note(f"No reproducer could be written: {trouble}")
@@ -90,8 +90,11 @@ def _store(folder: StrPath | None, pass_name: str, text: str) -> str:
 def _command(manager: PassManager, path: str, pipeline: str) -> str:
     import shlex
 
+    from passmgr.instruments.reduction import checkers_of
+
     files = [os.path.abspath(given) for given in manager._registry.extra if isinstance(given, str | os.PathLike)]
     plugins = [f"-load-pass-plugin={file}" for file in files]
+    plugins += [flag for checker in checkers_of(manager) for flag in getattr(checker, "replay_flags", ())]
     leave = ["--allow-llvm-passes"] if "llvm<" in pipeline else []
     return shlex.join(
         ["passmgr", "opt", *plugins, *leave, "--run-reproducer", "-disable-output", os.path.abspath(path)]

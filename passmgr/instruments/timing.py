@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 
 from passmgr.hooks import hookimpl
 from passmgr.instruments.output import Writer, banner, save, unit_name
-from passmgr.manager.events import AnalysisEvent, Instrument, PassRun
+from passmgr.manager.events import AnalysisEvent, Instrument, PassRun, Report
 from passmgr.manager.files import StrPath
 
 
@@ -28,7 +28,8 @@ class _Stopwatch(Instrument):
 
     def __init__(self) -> None:
         self._spans: list[Span] = []
-        self._run_start = self._pass_start = 0.0
+        self._run_start = 0.0
+        self._pass_starts: dict[bool, float] = {}  # A module pass may run function passes.
 
     def receive(self, note: Span) -> None:
         self._spans.append(note)
@@ -38,12 +39,12 @@ class _Stopwatch(Instrument):
         self._spans, self._run_start = [], perf_counter()
 
     @hookimpl(trylast=True)
-    def passmgr_before_pass(self) -> None:
-        self._pass_start = perf_counter()
+    def passmgr_before_pass(self, run: PassRun) -> None:
+        self._pass_starts[run.function is None] = perf_counter()
 
     @hookimpl(tryfirst=True)
     def passmgr_after_pass(self, run: PassRun) -> None:
-        start = self._pass_start
+        start = self._pass_starts[run.function is None]
         self.post(Span("pass", run.text, unit_name(run), os.getpid(), start, start + run.seconds))
 
     @hookimpl(tryfirst=True)
@@ -61,7 +62,7 @@ class TimePasses(_Stopwatch):
         self._writer = Writer(file=file)
 
     @hookimpl(tryfirst=True)
-    def passmgr_run_finished(self, error: BaseException | None) -> None:
+    def passmgr_run_finished(self, report: Report, error: BaseException | None) -> None:
         if error is not None:
             return
         elapsed = perf_counter() - self._run_start
@@ -75,6 +76,7 @@ class TimePasses(_Stopwatch):
         for (kind, name), own in sorted(seconds.items(), key=lambda row: -row[1]):
             label = name if kind == "pass" else f"{name} (analysis)"
             lines.append(f"{own:10.4f} {own / (total or 1):7.1%} {runs[kind, name]:8}  {label}")
+        lines += [f"  Not in a worker ({count}): {reason}" for reason, count in report.serial_reasons.items()]
         self._writer.post(banner("Pass execution timing report") + "\n".join(lines) + "\n")
 
 

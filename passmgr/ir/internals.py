@@ -6,7 +6,7 @@ touches a private field of the IR.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from passmgr.ir.body import Body, BodySource
@@ -16,6 +16,7 @@ from passmgr.ir.global_text import format_preamble
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
 from passmgr.ir.header import Comdat, Header
 from passmgr.ir.instruction import Instruction
+from passmgr.ir.metadata.mapping import replace_references
 from passmgr.ir.module import Module
 from passmgr.ir.types import StructType, Type
 from passmgr.ir.uses import UseIndex
@@ -111,10 +112,10 @@ class ModuleCheckpoint:
         return [item for item in self.module._added[self._globals :] if not item.is_erased]
 
     @property
-    def added_nodes(self) -> list[tuple[str, str]]:
-        """The number and the text of each metadata node that was added."""
-        metadata = self.module.metadata
-        return [(node, metadata[node]) for node in metadata._added[self._nodes :]]
+    def added_nodes(self) -> list[tuple[str, str, bool]]:
+        """The number and the text of each metadata node that was added, and whether an equal node is the same one."""
+        table = self.module.metadata
+        return [(node, table[node], table._uniqued.get(table[node]) == node) for node in table._added[self._nodes :]]
 
     @property
     def edited(self) -> list[Global | None]:
@@ -133,6 +134,26 @@ class ModuleCheckpoint:
         # Their numbers are not used again, so nothing that was remembered about a node can be taken for another's.
         while len(metadata._added) > self._nodes:
             metadata._uniqued.pop(metadata._nodes.pop(metadata._added.pop()), None)
+
+
+def add_nodes(module: Module, nodes: Sequence[tuple[str, str, bool]]) -> dict[str, str]:
+    """Add the `added_nodes` of another copy of the module, and return the number that each got here."""
+    table, numbers = module.metadata, dict[str, str]()
+
+    def renumbered(text: str) -> str:
+        return replace_references(text, lambda node: numbers.get(node, node))
+
+    for node, text, is_uniqued in nodes:
+        numbers[node] = table.add(renumbered(text)) if is_uniqued else table._reserve()
+    for node, text, is_uniqued in nodes:
+        if not is_uniqued:  # It may name a later node.
+            table._define(numbers[node], renumbered(text))
+    return numbers
+
+
+def spelled(module: Module, text: str) -> Global | None:
+    """The global that is spelled so, with its `@`."""
+    return module._symbols.get(text)
 
 
 def take_over(module: Module, other: Module) -> None:

@@ -3,6 +3,7 @@
 manager       `PassManager`, which puts the rest together
 execution/    runs a plan
 pipelines/    turns text and YAML into a plan
+              (here stand `passmgr.transforms` and `passmgr.analyses`)
 files         reads and writes modules
 plugins/      finds what plugins offer
 cache/        the analysis cache

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 
+from passmgr.manager.errors import PipelineError
 from passmgr.manager.options import NoOptions, build_options
 
 if TYPE_CHECKING:
+    from passmgr.analyses.callgraph import SCC
+    from passmgr.analyses.loops import Loop
     from passmgr.ir import Block, Function, Instruction, Module
     from passmgr.manager.cache import Analyses
     from passmgr.manager.events import Printed
+    from passmgr.manager.manager import PipelineLike
 
 Result = TypeVar("Result")
 RemarkKind: TypeAlias = Literal["passed", "missed", "analysis"]
@@ -43,6 +47,8 @@ class Listener(Protocol):
 
     def print(self, printed: Printed) -> None: ...
 
+    def run_pipeline(self, pipeline: Any, functions: list[Function]) -> bool: ...
+
 
 class _Nobody:
     wants_remarks = False
@@ -55,6 +61,9 @@ class _Nobody:
 
     def print(self, printed: Printed) -> None:
         pass
+
+    def run_pipeline(self, pipeline: Any, functions: list[Function]) -> bool:
+        raise PipelineError("only a module pass that a PassManager is running can run a pipeline")
 
 
 _NOBODY = _Nobody()
@@ -81,12 +90,18 @@ class Component:
 
 
 class Pass(Component):
-    """The base of `FunctionPass` and `ModulePass`."""
+    """The base of `LoopPass`, `FunctionPass`, `CGSCCPass` and `ModulePass`."""
 
     required: ClassVar[bool] = False
     """Whether the pass is never skipped, not even on an `optnone` function. Right for checkers and printers."""
     raw_option: ClassVar[str | None] = None
     """The option that takes all the text in the angle brackets, as in `llvm<instcombine,licm>`."""
+    adds_effects: ClassVar[bool] = True
+    """Say False if the pass only optimises: no function comes to read, write, throw or loop where it did not before.
+
+    Otherwise the manager looks at what the pass added, and withdraws the promises, such as `memory(none)`, that no
+    longer hold. A subclass with a `run` of its own must say it again.
+    """
 
     @property
     def _listener(self) -> Listener:
@@ -123,6 +138,21 @@ class Pass(Component):
             self._listener.remark(text, at, kind)
 
 
+class LoopPass(Pass):
+    """A pass that runs on each loop, inner loops first, and changes only the function that holds it.
+
+    The loop has a preheader, one latch and dedicated exits, and is in loop-closed SSA form. The pass need not leave it
+    so, and may delete, clone and add loops without telling anyone.
+    """
+
+    parallel: ClassVar[bool] = True
+    """Whether functions may be shared among processes. Say False if the pass keeps state from one to the next."""
+
+    def run(self, loop: Loop, analyses: Analyses) -> None:
+        """Work on `loop`, which is one of `analyses[Loops]`. `analyses` are those of its function."""
+        raise NotImplementedError
+
+
 class FunctionPass(Pass):
     """A pass that runs on each defined function, and changes only that one.
 
@@ -133,6 +163,21 @@ class FunctionPass(Pass):
     """Whether functions may be shared among processes. Say False if the pass keeps state from one to the next."""
 
     def run(self, function: Function, analyses: Analyses) -> None:
+        """Edit `function` in place."""
+        raise NotImplementedError
+
+
+class CGSCCPass(Pass):
+    """A pass that runs on each strongly connected component of the call graph, callees before their callers.
+
+    It may read any function, change the bodies and attributes of the component's own, and add to the module.
+    """
+
+    parallel: ClassVar[bool] = True
+    """Say False if the pass keeps state from one component to the next, or changes functions outside the component."""
+
+    def run(self, component: SCC, analyses: Analyses) -> None:
+        """Work on the functions of `component`. `analyses.of(function)` has the analyses of any function."""
         raise NotImplementedError
 
 
@@ -140,7 +185,38 @@ class ModulePass(Pass):
     """A pass that sees the whole module, and may add, rename and remove functions and globals."""
 
     def run(self, module: Module, analyses: Analyses) -> None:
+        """Edit `module` in place."""
         raise NotImplementedError
+
+    def run_pipeline(self, pipeline: PipelineLike, functions: Function | Iterable[Function]) -> bool:
+        """Run function and loop passes on a function, or on several, and say whether any changed.
+
+        Each call is a stage, with module analyses computed afresh, so hand over many functions at once if you can.
+        """
+        return self._listener.run_pipeline(
+            pipeline, list(functions) if isinstance(functions, Iterable) else [functions]
+        )
+
+
+class Level(enum.IntEnum):
+    """What a pass works on. Each level holds those below it."""
+
+    LOOP = 0
+    FUNCTION = 1
+    CGSCC = 2
+    MODULE = 3
+
+    @property
+    def word(self) -> str:
+        """Its name in pipelines."""
+        return self.name.lower()
+
+    @classmethod
+    def of(cls, kind: type[Component]) -> Level:
+        """The level of a pass or an analysis."""
+        if issubclass(kind, FunctionPass | FunctionAnalysis):
+            return cls.FUNCTION
+        return cls.LOOP if issubclass(kind, LoopPass) else cls.CGSCC if issubclass(kind, CGSCCPass) else cls.MODULE
 
 
 class Reads(enum.Flag):
@@ -185,6 +261,7 @@ class FunctionAnalysis(Analysis[Result]):
     """Facts about one function, computed on first request and cached until something that they read changes."""
 
     def run(self, function: Function, analyses: Analyses) -> Result:
+        """Compute the result, without editing the IR."""
         raise NotImplementedError
 
 
@@ -192,6 +269,7 @@ class ModuleAnalysis(Analysis[Result]):
     """Facts about the whole module. Function passes see them as they stood when their stage began."""
 
     def run(self, module: Module, analyses: Analyses) -> Result:
+        """Compute the result, without editing the IR."""
         raise NotImplementedError
 
 

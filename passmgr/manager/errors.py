@@ -25,6 +25,10 @@ class LocatedVerifyError(ParseError, VerifyError):
     """Input that breaks one of LLVM's rules at a known place."""
 
 
+class RejectedChange(VerifyError):
+    """An instrument found that what a pass did is wrong."""
+
+
 class OptionError(PipelineError):
     """An option that does not exist, or a value that it cannot take. `key` is the option as it was written."""
 
@@ -48,11 +52,15 @@ class WorkerError(Error):
 class PassError(Error):
     """A pass raised, left invalid IR, or kept an analysis that no longer holds.
 
-    `function` is None for a module pass. `traceback` is the pass's own, and is empty when it did not raise.
+    `function` is None for a module pass, and the first of the component for a cgscc pass. `traceback` is the pass's
+    own, and is empty when it did not raise. `unit` names the loop or the component, if the pass ran on one.
     """
 
-    def __init__(self, problem: str, pass_name: str, plugin: str, function: str | None, traceback: str = "") -> None:
+    def __init__(
+        self, problem: str, pass_name: str, plugin: str, function: str | None, traceback: str = "", unit: str = ""
+    ) -> None:
         super().__init__(problem, pass_name, plugin, function, traceback)
+        self.unit = unit
         self.problem = problem
         self.pass_name = pass_name
         self.plugin = plugin
@@ -60,7 +68,7 @@ class PassError(Error):
         self.traceback = traceback
 
     def __str__(self) -> str:
-        unit = "the module" if self.function is None else f"function @{self.function}"
+        unit = self.unit or ("the module" if self.function is None else f"function @{self.function}")
         heading = f"pass '{self.pass_name}' (from {self.plugin}) failed on {unit}: {self.problem}"
         return f"{heading}\n{self.traceback.rstrip()}" if self.traceback else heading
 

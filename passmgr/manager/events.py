@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 if TYPE_CHECKING:
+    from passmgr.analyses.callgraph import SCC
+    from passmgr.analyses.loops import Loop
     from passmgr.ir import Function, Module
     from passmgr.manager.bases import Pass, RemarkKind
     from passmgr.manager.errors import PassError
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class PassRun:
-    """One run of one pass, on a function or (when `function` is None) on the module."""
+    """One run of one pass. `function` is None for a pass on the module, or on a `component` of the call graph."""
 
     pass_: Pass
     text: str
@@ -25,9 +27,17 @@ class PassRun:
     function: Function | None
     changed: bool = False
     seconds: float = 0.0
+    loop: Loop | None = None
+    """What a loop pass was given. After the pass it may be out of date."""
+    component: SCC | None = None
+    """What a cgscc pass was given."""
+    unit: str = ""
+    """What the pass works on, for people: `f`, `loop %head in function f`, `(f, g)` or `[module]`."""
+    _header_index: int | None = None  # When a loop pass has failed: where the loop's header is among the blocks.
 
     @property
     def name(self) -> str:
+        """The name of the pass."""
         return self.pass_.name
 
 
@@ -69,7 +79,7 @@ class Printed:
 
 @dataclass
 class Report:
-    """What a run did. It is the same for any number of workers."""
+    """What a run did. But for `serial_reasons`, it is the same for any number of workers."""
 
     changed: bool = False
     statistics: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -84,6 +94,8 @@ class Report:
     failures: list[PassError] = field(default_factory=list)
     """The failures that `keep_going` went past."""
     warnings: list[str] = field(default_factory=list)
+    serial_reasons: Counter[str] = field(default_factory=Counter, compare=False, repr=False)
+    """Why work that was meant for workers was done in the main process, and how often."""
 
     def _absorb(self, other: Report) -> None:
         self.changed |= other.changed
@@ -92,6 +104,7 @@ class Report:
                 counts[key] = counts.get(key, 0) + count
         self.printed += other.printed
         self.remarks += other.remarks
+        self.failures += other.failures
 
     def _counters(self) -> tuple[Counter[Any], ...]:
         return self.statistics, self.hits, self.misses, self.drops
@@ -107,6 +120,9 @@ class Instrument:
 
     parallel: ClassVar[bool] = True
     """Say False if the instrument must see every function in one process, as a counter of passes must."""
+
+    replay_flags: tuple[str, ...] = ()
+    """For one that rejects changes: the flags that ask for it, which the command that replays a reproducer needs."""
 
     _outbox: Callable[[Any], None] | None = None
 

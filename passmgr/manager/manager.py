@@ -7,14 +7,16 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from passmgr.manager.bases import Pass
+from passmgr.manager.bases import Level, Pass
 from passmgr.manager.errors import PipelineError, PluginError, own_traceback
-from passmgr.manager.events import Instrument, Report
+from passmgr.manager.events import Report
 from passmgr.manager.execution.listener import Hooks
-from passmgr.manager.execution.runner import Checks, Runner
+from passmgr.manager.execution.runner import Runner
+from passmgr.manager.execution.session import Checks, Session
 from passmgr.manager.files import StrPath, read_bytes
 from passmgr.manager.options import dashed
-from passmgr.manager.pipelines.plan import Item, Planner, Stage, text_of
+from passmgr.manager.pipelines.nodes import Stage, text_of
+from passmgr.manager.pipelines.plan import Item, Planner
 from passmgr.manager.pipelines.steps import MAX_PIPELINE_BYTES, Pipeline, Step
 from passmgr.manager.pipelines.text import changed_options, pipeline_from_text, value_text
 from passmgr.manager.plugins.hookspecs import InstrumentHooks
@@ -40,7 +42,7 @@ class PassManager:
     - `jobs` is the number of processes; None chooses by the size of the module.
     - `verify` checks the input and what changes; `verify_each` does so after each pass.
     - `verify_analyses` checks each result that a pass keeps against a fresh one.
-    - `keep_going` undoes a function pass that fails, and notes it in the report.
+    - `keep_going` undoes a loop, function or cgscc pass that fails, and notes it in the report.
     - `remarks` collects remarks in the report, and `print_json` makes `print<...>` give JSON values.
     """
 
@@ -71,6 +73,7 @@ class PassManager:
         self._checks = Checks(verify or verify_each, verify_each, verify_analyses, keep_going)
         self._remarks = remarks
         self._print_json = print_json
+        self._inner_stages: dict[str, Stage] = {}
         self._running = threading.RLock()
 
         self._instruments = list(instruments)
@@ -89,7 +92,7 @@ class PassManager:
     @property
     def pipeline(self) -> str:
         """The pipeline as text that gives the same again, with `default` spelled out."""
-        if len(self._nodes) == 1 and isinstance(self._nodes[0], Stage):
+        if len(self._nodes) == 1 and isinstance(self._nodes[0], Stage) and self._nodes[0].level == Level.FUNCTION:
             inner = self._nodes[0].nodes
             if not any(node.text.startswith("print<") for node in inner):
                 return text_of(inner)
@@ -135,14 +138,29 @@ class PassManager:
                 self._hooks.run_finished(module=module, report=report, error=failure)
         return report
 
+    def _session(self, module: Module, report: Report) -> Session:
+        return Session(module, self._planner.providers, self._checks, self._hooks, report, self._remarks)
+
     def _runner(self, module: Module, report: Report) -> Runner:
-        shareable = all(isinstance(instrument, Instrument) and instrument.parallel for instrument in self._instruments)
-        if self._jobs == 1 or not shareable:
-            return Runner(module, self._checks, self._hooks, report, self._remarks)
+        session, workers = self._session(module, report), None
+        if self._jobs != 1:
+            from passmgr.manager.execution.workers import Workers
 
-        from passmgr.manager.execution.parallel import ParallelRunner
+            workers = Workers(session, self._jobs, self._instruments, self._pack)
+        return Runner(session, workers, self._inner_stage)
 
-        return ParallelRunner(self, module, report)
+    def _pack(self, session: Session, works: Sequence[Any]) -> Any:
+        from passmgr.manager.execution.spawning import pack
+
+        return pack(PassManager, self, session, works)
+
+    def _inner_stage(self, pipeline: PipelineLike) -> Stage:
+        """The stage that a module pass asks for. Text is planned once."""
+        if not isinstance(pipeline, str):
+            return self._planner.plan_for_functions(_take_apart(pipeline)[0])
+        if pipeline not in self._inner_stages:
+            self._inner_stages[pipeline] = self._inner_stage([pipeline])
+        return self._inner_stages[pipeline]
 
 
 def read_pipeline(path: StrPath) -> Pipeline:

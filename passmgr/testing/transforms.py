@@ -68,9 +68,7 @@ def analyze(
     registry = Registry(plugins)
     registry.analyses[analysis.name] = analysis
     steps = [Step(name, options=dict(values)) for name, values in (settings or {}).items()]
-    declared = Planner(registry, [*steps, Step(analysis.name, options=options)]).providers.declare(
-        [analysis], ("test",)
-    )
+    declared = Planner(registry, [*steps, Step(analysis.name, options=options)]).providers.declare([analysis], "test")
     analyses = Analyses(Cache(module, Report(), verify=True), "test", declared, None)
     if issubclass(analysis, ModuleAnalysis):
         return analyses[analysis]  # type: ignore[no-any-return]

@@ -23,6 +23,7 @@ class DCE(FunctionPass):
     """Remove instructions that have no effect and whose results are not needed, dead cycles of phis included."""
 
     name = "dce"
+    adds_effects = False
 
     def run(self, function: Function, analyses: Analyses) -> None:
         dead = _dead_instructions(function)

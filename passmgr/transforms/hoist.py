@@ -26,6 +26,7 @@ class Hoist(FunctionPass):
     """Move computations that a loop does not change out of it."""
 
     name = "hoist"
+    adds_effects = False
     requires = (Dominators, Loops)
 
     def run(self, function: Function, analyses: Analyses) -> None:

@@ -19,6 +19,7 @@ class LLVMPasses(ModulePass):
     """
 
     name = "llvm"
+    adds_effects = False
     raw_option = "passes"
 
     class Options(BaseOptions):

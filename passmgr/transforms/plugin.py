@@ -10,6 +10,8 @@ from passmgr.transforms.peephole import Peephole
 from passmgr.transforms.simplifycfg import SimplifyCFG
 from passmgr.transforms.verify import Verify
 
+PASSMGR_KEEPS_NAMES = ("dce", "hoist", "llvm", "peephole", "simplifycfg", "verify")  # Later ones yield to users' own.
+
 
 @hookimpl
 def passmgr_passes() -> list[type[Pass]]:
@@ -19,6 +21,7 @@ def passmgr_passes() -> list[type[Pass]]:
 @hookimpl
 def passmgr_default_passes() -> list[Offer]:
     return [
+        Offer("early", "simplifycfg", order=10),
         Offer("optimize", "simplifycfg", order=10),
         Offer("optimize", "peephole", order=50),
         Offer("late", "hoist", order=10),

@@ -11,6 +11,7 @@ class Verify(FunctionPass):
     """Check the rules of the IR, and stop at the first one that is broken."""
 
     name = "verify"
+    adds_effects = False
     required = True
 
     def run(self, function: Function, analyses: Analyses) -> None:

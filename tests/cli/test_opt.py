@@ -60,7 +60,7 @@ def test_no_passes_copies_the_module_and_disable_output_writes_nothing(opt):
     [
         (["-pases=look"], 2, "unknown flag '-pases'; did you mean '--passes'?"),
         (["-optimize"], 2, "unknown flag '-optimize'"),
-        (["-O2"], 2, "only -passes=default"),
+        (["-Oz"], 2, "the levels are -O1"),
         (["-mem2reg"], 2, "write -passes=mem2reg"),
         (["-passes=instcombine"], 1, "llvm<instcombine> runs"),
         (["-j", "0"], 2, "not a positive number"),

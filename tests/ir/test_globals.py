@@ -303,7 +303,11 @@ def test_a_module_checkpoint_tells_additions_from_edits(module):
     added = module.add_string("hello")
     added.align = 1
     node = module.metadata.make_tuple("new")
-    assert (checkpoint.added, checkpoint.added_nodes, checkpoint.edited) == ([added], [(node.text, '!{!"new"}')], [])
+    assert (checkpoint.added, checkpoint.added_nodes, checkpoint.edited) == (
+        [added],
+        [(node.text, '!{!"new"}', True)],
+        [],
+    )
     checkpoint.remove_additions()
     assert str(module) == str(passmgr.parse(TEXT))
     module.get("plain").align = 8

@@ -7,7 +7,7 @@ import pytest
 
 import passmgr
 from passmgr import FunctionPass, PassManager, PipelineError
-from passmgr.manager.pipelines.plan import tasks_in
+from passmgr.manager.pipelines.nodes import tasks_in
 
 
 class Width(enum.Enum):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import functools
 import hashlib
@@ -11,6 +12,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from passmgr.cli.pipeline_flags import instruments_from
 from passmgr.errors import Error
 from passmgr.manager.execution.pool import Pool, WorkerDied
 from passmgr.manager.files import choose_format, read_bytes
@@ -45,12 +47,13 @@ class Job(NamedTuple):
     checks: tuple[tuple[str, bool], ...]
     plugin_files: tuple[str, ...]
     plugins: tuple[tuple[str, str], ...]  # What `plugin_versions` gave in the main process.
+    flags: str = ""  # The values of the flags that plugins added, as JSON, if they ask for any instrument.
 
     @property
     def key(self) -> str:
         """Differs between jobs that may give different results. Where a plugin's file lies does not count."""
         versions = sorted(("" if name in self.plugin_files else name, version) for name, version in self.plugins)
-        return digest(json.dumps([self.pipeline, self.settings, self.checks, versions]).encode())
+        return digest(json.dumps([self.pipeline, self.settings, self.checks, versions]).encode() + self.flags.encode())
 
     def prepare(self) -> Callable[[Task], Outcome]:
         """In a worker: load the plugins, and refuse if they are not those of the main process."""
@@ -98,6 +101,9 @@ class Job(NamedTuple):
     def _manager(self, registry: Registry) -> PassManager:
         settings = Pipeline([], [setting_from_text(text) for text in self.settings])
         keywords: dict[str, Any] = dict(self.checks)
+        if self.flags:
+            flags = argparse.Namespace(**json.loads(self.flags))
+            keywords["instruments"] = instruments_from(registry.plugins, "passmgr_pipeline_instruments", flags)
         steps = pipeline_from_text(self.pipeline, "-passes")
         return PassManager([steps, settings], plugins=registry, print_json=True, **keywords)
 

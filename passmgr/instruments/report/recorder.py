@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from passmgr.errors import Error
 from passmgr.hooks import hookimpl
 from passmgr.instruments.changes import GLOBALS, Watcher, chosen, globals_of, listing_of, name_set
-from passmgr.instruments.output import save, unit_name
+from passmgr.instruments.output import save
 from passmgr.instruments.report.history import History, Step
 from passmgr.manager.errors import PassError
 from passmgr.manager.events import AnalysisEvent, Instrument, PassRun, Remark, Report
@@ -29,6 +29,7 @@ class HTMLReport(Instrument):
         self._functions = name_set(functions)
         self._watcher = Watcher(self._functions)
         self._step: Step | None = None
+        self._outer_step: Step | None = None  # That of a module pass that is running function passes.
         self._histories: dict[str, History] = {}
         self._pipeline = ""
         self._started = 0.0
@@ -50,11 +51,13 @@ class HTMLReport(Instrument):
         units = [GLOBALS, *(function.text[1:] for function in chosen(module.definitions, self._functions))]
         self._histories = {unit: History() for unit in units}
         self._pipeline = " --set ".join([manager.pipeline, *manager.settings])
-        self._step, self._started = None, perf_counter()
+        self._step, self._outer_step, self._started = None, None, perf_counter()
 
     @hookimpl
     def passmgr_before_pass(self, run: PassRun) -> None:
-        self._step = Step(run.text, run.plugin)
+        self._step = _step_of(run)
+        if run.function is None:
+            self._outer_step = self._step
         self._watcher.before(run)
 
     @hookimpl
@@ -72,22 +75,24 @@ class HTMLReport(Instrument):
     @hookimpl
     def passmgr_after_pass(self, run: PassRun) -> None:
         diffs = {change.unit: "\n".join(change.marked) for change in self._watcher.after(run)}
-        step = self._step or Step(run.text, run.plugin)
-        step.seconds, step.diff = run.seconds, diffs.pop(unit_name(run), "")
+        step = self._step or _step_of(run)
+        step.seconds, step.diff = run.seconds, diffs.pop(home := _home_of(run), "")
         step.state = "changed" if run.changed else "unchanged"
         self._finish(run, step)
         for unit, diff in diffs.items():
-            reason = f"it is a module pass, whose remarks and time are under {GLOBALS}"
+            reason = f"it is a {'cgscc' if run.component else 'module'} pass, whose remarks and time are under {home}"
             self.post((unit, Step(run.text, run.plugin, "changed", reason, diff=diff)))
 
     @hookimpl
     def passmgr_pass_skipped(self, run: PassRun, reason: str) -> None:
-        self._finish(run, Step(run.text, run.plugin, "skipped", reason))
+        step = _step_of(run)
+        step.state, step.reason = "skipped", reason
+        self._finish(run, step)
 
     @hookimpl
     def passmgr_pass_failed(self, run: PassRun, error: PassError) -> None:
         # A failure may be traced to an earlier pass than the one in hand.
-        step = self._step if self._step and self._step.name == run.text else Step(run.text, run.plugin)
+        step = self._step if self._step and self._step.name == _step_of(run).name else _step_of(run)
         step.state, step.reason = "failed", str(error)
         self._finish(run, step)
 
@@ -108,6 +113,17 @@ class HTMLReport(Instrument):
         save(self._path, render(module.path, self._pipeline, histories, report, seconds, error), error)
 
     def _finish(self, run: PassRun, step: Step) -> None:
-        self._step = None
-        if run.function is None or chosen([run.function], self._functions):
-            self.post((unit_name(run), step))
+        self._step = self._outer_step = None if run.function is None else self._outer_step
+        functions = [run.function] if run.function else list(run.component or ())
+        if not functions or chosen(functions, self._functions):
+            self.post((_home_of(run), step))
+
+
+def _step_of(run: PassRun) -> Step:
+    return Step(run.text if run.loop is None else f"{run.text} on {run.unit.partition(' in function ')[0]}", run.plugin)
+
+
+def _home_of(run: PassRun) -> str:
+    """The history that a run is told in. For a component, that is its first function's."""
+    function = run.component.functions[0] if run.component else run.function
+    return GLOBALS if function is None else function.text[1:]

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from passmgr.manager.bases import Analysis, Component, ModuleAnalysis, Reads, Requirement
 from passmgr.manager.errors import PipelineError, did_you_mean
 
 MAX_REQUIREMENT_DEPTH = 64
+
+Finder = Callable[[str, type | None], Any]
+"""Gives the analysis that a name means to a class, or None."""
+_Chain = tuple[type[Analysis[Any]], ...]
 
 
 class Provider:
@@ -44,36 +48,41 @@ def module_providers(declared: Declared) -> list[Provider]:
 class Providers:
     """Finds the analyses that a pipeline needs, and refuses a cycle or a missing one."""
 
-    def __init__(self, known: Mapping[str, type[Analysis[Any]]], options: Mapping[str, Any]) -> None:
+    def __init__(self, known: Collection[str], find: Finder, options: Mapping[type[Analysis[Any]], Any]) -> None:
         self._known = known
+        self._find = find
         self._options = options
         self._found: dict[type[Analysis[Any]], Provider] = {}
 
-    def declared_by(self, owner: Component | type[Component]) -> Declared:
-        return self.declare(owner.requires, (owner.name,))
+    def declared_by(self, owner: Component) -> Declared:
+        """The providers of what a pass requires."""
+        return self.declare(owner.requires, owner.name, type(owner))
 
-    def declare(self, requires: Iterable[Requirement], chain: tuple[str, ...]) -> Declared:
-        """Resolve `requires`. `chain` names who asked, outermost first."""
+    def declare(
+        self, requires: Iterable[Requirement], owner: str, asker: type | None = None, chain: _Chain = ()
+    ) -> Declared:
+        """Resolve `requires` for `asker`, whose name is `owner`. `chain` has the analyses that led to it."""
         declared: Declared = {}
         for requirement in requires:
-            provider = self._provider(requirement, chain)
-            declared[type(provider.analysis)] = declared[provider.name] = provider
+            kind = self._find(requirement, asker) if isinstance(requirement, str) else requirement
+            if kind is None:
+                hint = did_you_mean(str(requirement), self._known)
+                raise PipelineError(f"'{owner}' requires the analysis '{requirement}', which no plugin provides{hint}")
+            if not (isinstance(kind, type) and issubclass(kind, Analysis) and hasattr(kind, "name")):
+                raise PipelineError(f"'{owner}' requires {kind!r}, which is not an analysis with a name")
+            declared[kind] = declared[requirement] = provider = self._provider(kind, chain)
+            declared.setdefault(provider.name, provider)
         return declared
 
-    def _provider(self, requirement: Requirement, chain: tuple[str, ...]) -> Provider:
-        kind = self._known.get(requirement) if isinstance(requirement, str) else requirement
-        if kind is None:
-            hint = did_you_mean(str(requirement), self._known)
-            raise PipelineError(f"'{chain[-1]}' requires the analysis '{requirement}', which no plugin provides{hint}")
-        if not (isinstance(kind, type) and issubclass(kind, Analysis) and hasattr(kind, "name")):
-            raise PipelineError(f"'{chain[-1]}' requires {kind!r}, which is not an analysis with a name")
+    def _provider(self, kind: type[Analysis[Any]], chain: _Chain) -> Provider:
         if kind not in self._found:
-            if kind.name in chain[1:]:
-                cycle = (*chain[chain.index(kind.name, 1) :], kind.name)
-                raise PipelineError(f"analyses require each other in a cycle: {' -> '.join(cycle)}")
-            if len(chain) > MAX_REQUIREMENT_DEPTH:
-                raise PipelineError(f"the requirements of '{chain[0]}' go more than {MAX_REQUIREMENT_DEPTH} deep")
-            declared = self.declare(kind.requires, (*chain, kind.name))
-            options = self._options.get(kind.name)
+            if kind in chain:
+                cycle = " -> ".join(each.name for each in (*chain[chain.index(kind) :], kind))
+                raise PipelineError(f"analyses require each other in a cycle: {cycle}")
+            if len(chain) >= MAX_REQUIREMENT_DEPTH:
+                raise PipelineError(f"the requirements of '{chain[0].name}' go more than {MAX_REQUIREMENT_DEPTH} deep")
+            declared = self.declare(kind.requires, kind.name, kind, (*chain, kind))
+            # Settings also reach a subclass that is not registered, and that keeps the name and the options.
+            options = self._options.get(kind) or self._options.get(self._find(kind.name, kind))
             self._found[kind] = Provider(kind(options) if isinstance(options, kind.Options) else kind(), declared)
         return self._found[kind]

@@ -6,7 +6,7 @@ at each request. So no pass has to say what it broke, and a result is never stal
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from operator import attrgetter
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -61,7 +61,7 @@ class Analyses:
             self._cache.keep(analysis, self._function)
 
     def of(self, function: Function) -> Analyses:
-        """The analyses of `function`, for a module pass or a module analysis."""
+        """The analyses of `function`, for a module or cgscc pass, or a module analysis."""
         if not self._roams and function is not self._function:
             raise AnalysisError(f"'{self._owner}' works on one function; facts about others need a ModuleAnalysis")
         return Analyses(self._cache, self._owner, self._declared, function, self._roams)
@@ -93,8 +93,8 @@ class Cache:
         self.listen = listen
         self.frozen = False
         """Whether a function stage is running, so that module results stand whatever is edited."""
-        self.focus: Function | None = None
-        """The function that the stage is working on."""
+        self.focus: Container[Function] = ()
+        """The functions that the stage is working on."""
         self._verify = verify
         self._functions: tuple[int, tuple[Function, ...]] = -1, ()
         self._entries: dict[Function | None, dict[Provider, _Entry]] = {}
@@ -140,9 +140,11 @@ class Cache:
                     self._record("dropped", provider, unit, reason)
 
     def forget(self, function: Function) -> None:
+        """Drop the results about one function."""
         self._entries.pop(function, None)
 
     def forget_functions(self) -> None:
+        """Drop the results about functions."""
         self._entries = {None: self._entries.get(None, {})}
 
     def _compute(self, provider: Provider, function: Function | None) -> Any:
@@ -205,7 +207,7 @@ class Cache:
         reason: str = "",
         seconds: float = 0.0,
     ) -> None:
-        if self.frozen and function is not None and function is not self.focus:
+        if self.frozen and function is not None and function not in self.focus:
             # A module result that works on demand. What it has to do depends on which functions share a worker.
             return
         if kind == "reused":

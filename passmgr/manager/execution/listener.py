@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from passmgr.ir import Block, Function, Instruction
@@ -38,6 +39,9 @@ class Hooks:
         self.analysis_event = caller("analysis_event")
         self.remark = caller("remark")
         self.printed = caller("printed")
+        self.check_change = caller("check_change")
+        self.ran_serially = caller("ran_serially")
+        self.watch_passes = any((self.skip_pass, self.pass_skipped, self.before_pass, self.after_pass))
 
 
 class RunListener:
@@ -48,16 +52,22 @@ class RunListener:
         self.wants_remarks = keeps_remarks or hooks.remark is not None
         self.pass_name = ""
         self.function: Function | None = None
+        self.pipeline_runner: Callable[[Any, list[Function]], bool] = lambda pipeline, functions: False
         self._hooks = hooks
         self._keeps_remarks = keeps_remarks
         self._names = Names()
         self._named: tuple[Function, int] | None = None
         self._allowance = 0
 
-    def start(self, pass_name: str, function: Function | None) -> None:
-        self.pass_name = pass_name
-        self.function = function
-        self._named = None
+    @contextmanager
+    def hearing(self, pass_name: str, function: Function | None) -> Iterator[None]:
+        """Take what is said for the words of this pass, and afterwards for those of any pass that it runs in."""
+        outer = self.pass_name, self.function
+        self.pass_name, self.function, self._named = pass_name, function, None
+        try:
+            yield
+        finally:
+            self.pass_name, self.function = outer
 
     def count(self, name: str, amount: int) -> None:
         if amount:
@@ -84,6 +94,9 @@ class RunListener:
         self.report.printed.append(printed)
         if self._hooks.printed:
             self._hooks.printed(printed=printed)
+
+    def run_pipeline(self, pipeline: Any, functions: list[Function]) -> bool:
+        return self.pipeline_runner(pipeline, functions)
 
     def _names_in(self, function: Function) -> Names:
         """Naming walks the function. In a huge one that is being edited, slightly old names keep the cost linear."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from passmgr.hooks import hookimpl
+from passmgr.ir import Function
 from passmgr.manager.errors import PassError
 from passmgr.manager.events import AnalysisEvent, Instrument, PassRun
 
@@ -40,6 +41,10 @@ class EventLog(Instrument):
         self.post(("error", "pass failed", _fields(run, plugin=run.plugin, problem=error.problem)))
 
     @hookimpl
+    def passmgr_ran_serially(self, function: Function | None, reason: str) -> None:
+        self.post(("info", "ran serially", {"function": function and function.name, "reason": reason}))
+
+    @hookimpl
     def passmgr_analysis_event(self, event: AnalysisEvent) -> None:
         fields: dict[str, Any] = {"analysis": event.analysis, "function": event.function}
         if event.kind == "computed":
@@ -50,4 +55,5 @@ class EventLog(Instrument):
 
 
 def _fields(run: PassRun, **more: object) -> dict[str, Any]:
-    return {"pass": run.text, "function": None if run.function is None else run.function.name, **more}
+    unit = {} if run.loop is None and run.component is None else {"unit": run.unit}
+    return {"pass": run.text, "function": None if run.function is None else run.function.name, **unit, **more}

@@ -40,6 +40,10 @@ class WorkerDied(WorkerError):
         self.fate = fate
 
 
+class NotPrepared(WorkerError):
+    """A worker could not load what it needs."""
+
+
 def can_fork() -> bool:
     """Forking shares the module for nothing, but is safe only on Linux, and with no other thread."""
     methods = ("fork", "spawn", "forkserver") if hasattr(os, "fork") else ("spawn",)
@@ -148,7 +152,7 @@ class _Process:
             refusal = str(error)
         if refusal is not None:
             self.is_ready = False
-            raise WorkerError(refusal)
+            raise NotPrepared(refusal)
 
     def ask(self, request: object, seconds: float | None) -> Any:
         expired = threading.Event()

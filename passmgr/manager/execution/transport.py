@@ -1,11 +1,15 @@
-"""Function bodies as text, which is how they travel between processes."""
+"""Functions, and what passes add to a module, as text: that is how they travel between processes."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from passmgr.errors import VerifyError
-from passmgr.ir import Block, Function, Instruction, internals
+from passmgr.ir import Block, Function, Instruction, Module
+from passmgr.ir.global_text import format_header
+from passmgr.ir.internals import ModuleCheckpoint, add_nodes, body_of, header_of, install_body
+from passmgr.ir.metadata.mapping import replace_references
 from passmgr.ir.names import Names
 from passmgr.ir.printing import format_body
 from passmgr.manager.errors import LocatedVerifyError
@@ -13,31 +17,84 @@ from passmgr.manager.errors import LocatedVerifyError
 _BYTES_AN_INSTRUCTION = 60
 
 
-class Body(NamedTuple):
+class FunctionText(NamedTuple):
+    """A definition, apart from the process that holds it."""
+
+    header: str | None
+    """None if the passes left it alone."""
     argument_names: tuple[str, ...]
-    text: str
+    body: str
+    is_changed: bool
+
+    @classmethod
+    def of(cls, function: Function, before: Function, is_changed: bool) -> FunctionText:
+        """The function as it is now. `before` is a copy from before the passes."""
+        names = Names(function)
+        arguments = tuple([names[each] for each in function.arguments])
+        header = None if header_of(function) == header_of(before) else format_header(function, arguments)
+        return cls(header, arguments, format_body(function, names), is_changed)
+
+    def install(self, function: Function, numbers: Mapping[str, str], is_verified: bool) -> None:
+        """Make `function` so, with other `numbers` for some metadata nodes. Its body is parsed when it is looked at."""
+        from passmgr.formats.llvm.reader import body_source, install_header
+
+        if self.header is not None:
+            install_header(function, _renumber(self.header, numbers))
+        if self.is_changed:
+            function.revision += 1
+            function.cfg_revision += 1
+        if self.is_changed or not body_of(function).is_parsed:
+            install_body(function, body_source(function, _renumber(self.body, numbers)), self.argument_names)
+        if is_verified:
+            body_of(function).mark_verified()
 
 
-def print_body(function: Function) -> Body:
-    names = Names(function)
-    return Body(tuple([names[argument] for argument in function.arguments]), format_body(function, names))
+class Additions(NamedTuple):
+    """The declarations and metadata nodes that passes added to a module."""
+
+    declarations: list[tuple[str, str]]
+    """The name and the text of each function."""
+    nodes: list[tuple[str, str, bool]]
+    """The number and the text of each node, and whether an equal node is the same node."""
+
+    def are_declared_in(self, module: Module) -> bool:
+        """Whether the module already has each declaration, just as it is here."""
+        return all(str(module.get(name)) == text for name, text in self.declarations)
+
+    @classmethod
+    def since(cls, checkpoint: ModuleCheckpoint) -> Additions:
+        """What was added, all of which must be declarations and nodes."""
+        return cls([(each.name, str(each)) for each in checkpoint.added], checkpoint.added_nodes)
+
+    def add_nodes_to(self, module: Module) -> dict[str, str]:
+        """Add the nodes in their order, and return the number that each got."""
+        return add_nodes(module, self.nodes)
 
 
-def install_body(function: Function, body: Body) -> None:
-    """Give `function` this body, to be parsed if anything looks at it."""
-    from passmgr.formats.llvm.reader import body_source
-
-    internals.install_body(function, body_source(function, body.text), body.argument_names)
+def fingerprint(function: Function) -> object:
+    """Changes with each edit of a function's body or header."""
+    return function.revision, header_of(function)
 
 
-def settle(function: Function) -> None:
-    """Make an edited function just what parsing its text would give, so that it matters not where it was edited."""
-    internals.body_of(function).settle()
+def is_defined(function: Function) -> bool:
+    """Whether a function is still one of its module's definitions."""
+    return not function.is_erased and not function.is_declaration
+
+
+def keeps_its_numbers(module: Module) -> bool:
+    """Whether printing the module leaves the numbers of its unnamed globals as they are."""
+    unnamed = [item.text for item in module.globals if not item.name]
+    return unnamed == [f"@{number}" for number in range(len(unnamed))]
+
+
+def has_block_addresses(function: Function, text: FunctionText) -> bool:
+    """`blockaddress` constants, in other functions too, are tied to the blocks of one process."""
+    return bool(body_of(function).addressed) or "blockaddress" in text.body
 
 
 def size_of(function: Function) -> int:
     """About how many bytes the body takes as text."""
-    if (source := internals.body_of(function).source) is not None:
+    if (source := body_of(function).source) is not None:
         return len(source.text)
     return _BYTES_AN_INSTRUCTION * sum(len(block.instructions) for block in function.blocks)
 
@@ -46,9 +103,9 @@ def placed_in_input(flaw: VerifyError, function: Function) -> Exception:
     """The same error with the line of the instruction at fault, if the function is still as LLVM text gave it."""
     from passmgr.formats.llvm import bodies, statements, syntax
 
-    body, place = internals.body_of(function).origin, flaw.place
+    body, place = body_of(function).origin, flaw.place
     culprit = place.instructions[0] if isinstance(place, Block) and place.instructions else place
-    is_unedited = internals.body_of(function).source_revision == function.revision
+    is_unedited = body_of(function).source_revision == function.revision
     if not (isinstance(body, bodies.Body) and is_unedited and isinstance(culprit, Instruction)):
         return flaw
     words = syntax.tokenize(body.text)
@@ -58,3 +115,7 @@ def placed_in_input(flaw: VerifyError, function: Function) -> Exception:
     token = dict(zip(function.instructions(), starts, strict=False)).get(culprit, 0)
     offset = body.start + syntax.token_offset(body.text, token)
     return LocatedVerifyError.at(str(flaw).partition("\n")[0], body.source.path, body.source.text, offset)
+
+
+def _renumber(text: str, numbers: Mapping[str, str]) -> str:
+    return replace_references(text, lambda node: numbers.get(node, node)) if numbers else text

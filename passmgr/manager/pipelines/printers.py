@@ -26,10 +26,18 @@ class _Printer(Pass):
 
 
 class FunctionPrinter(_Printer, FunctionPass):
+    """Shows a function analysis."""
+
+    adds_effects = False
+
     def run(self, function: Function, analyses: Analyses) -> None:
         self._print(function.name, analyses)
 
 
 class ModulePrinter(_Printer, ModulePass):
+    """Shows a module analysis."""
+
+    adds_effects = False
+
     def run(self, module: Module, analyses: Analyses) -> None:
         self._print(None, analyses)

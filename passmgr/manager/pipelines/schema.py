@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from passmgr.manager.options import options_schema
-from passmgr.manager.pipelines.plan import FixpointOptions
+from passmgr.manager.pipelines.plan import DevirtOptions, FixpointOptions
+from passmgr.manager.plugins.offers import LEVELS
 from passmgr.manager.plugins.registry import Registry
 
 _STEPS = {"$ref": "#/$defs/steps"}
@@ -22,13 +23,18 @@ def pipeline_schema(registry: Registry) -> dict[str, Any]:
         schema.pop("description", None)
         return schema
 
-    fixpoint = options("fixpoint", FixpointOptions)
-    fixpoint["properties"]["passes"] = _STEPS
-    fixpoint["required"] = ["passes"]
+    fixpoint, devirt = options("fixpoint", FixpointOptions), options("devirt", DevirtOptions)
+    for repeated in (fixpoint, devirt):
+        repeated["properties"]["passes"] = _STEPS
+        repeated["required"] = ["passes"]
     group = {"anyOf": [{"type": "array", **_STEPS}, {"type": "string"}, _mapping({"passes": _STEPS})]}
     printed = {"enum": sorted(registry.analyses)}
     steps: dict[str, Any] = {
-        "default": {"description": "The passes that the installed plugins offer.", **_NOTHING},
+        "default": {"description": "The passes that the installed plugins offer.", "enum": [None, *LEVELS]},
+        "cgscc": {"description": "Take each component of the call graph through these passes, callees first.", **group},
+        "devirt": {"description": "Repeat passes while they make calls direct.", "anyOf": [devirt, *group["anyOf"]]},
+        "loop": {"description": "Take each loop through these passes, inner loops first.", **group},
+        "loop-mssa": {"description": "The same as loop.", **group},
         "fixpoint": {"description": "Repeat passes until none changes anything.", "anyOf": [fixpoint, *group["anyOf"]]},
         "function": {"description": "Take each function through these passes before the next.", **group},
         "module": {"description": "Run these passes on the module.", **group},

@@ -19,6 +19,10 @@ MAX_PIPELINE_BYTES = 1 << 20
 MAX_NESTING = 32
 MAX_STEPS = 10_000
 
+NEWER_GROUPS = ("cgscc", "devirt", "loop", "loop-mssa")
+"""These are not reserved: a user may have a pass of such a name."""
+GROUPS = ("fixpoint", "function", "module", *NEWER_GROUPS)
+
 
 class Place:
     """Where something was written."""
@@ -60,6 +64,8 @@ class Step:
     place: Place | None = field(default=None, compare=False, repr=False)
     parameters_place: Place | None = field(default=None, compare=False, repr=False)
     option_places: dict[str, Place] = field(default_factory=dict, compare=False, repr=False)
+    as_pass: Step | None = field(default=None, compare=False, repr=False)
+    """What the same YAML means if the user has a pass with the name of this group."""
 
 
 @dataclass(frozen=True)

@@ -102,13 +102,13 @@ def parse_value(text: str, place: Place | None) -> Any:
         raise refuse(f"a value that starts with {text[0]} must be JSON", place) from None
 
 
-def pass_text(pass_: Pass) -> str:
+def pass_text(pass_: Pass, name: str) -> str:
     """Text that makes this pass again, with the options that differ from their defaults."""
     options = pass_.options
     if pass_.raw_option:
-        return f"{pass_.name}<{getattr(options, pass_.raw_option)}>"
-    parts = [_option_text(dashed(name), value) for name, value in changed_options(options).items()]
-    return f"{pass_.name}<{';'.join(parts)}>" if parts else pass_.name
+        return f"{name}<{getattr(options, pass_.raw_option)}>"
+    parts = [_option_text(dashed(key), value) for key, value in changed_options(options).items()]
+    return f"{name}<{';'.join(parts)}>" if parts else name
 
 
 def changed_options(options: Any) -> dict[str, Any]:

@@ -12,6 +12,7 @@ can import or call anything.
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from typing import Any
 
@@ -20,8 +21,10 @@ import yaml
 from passmgr.manager.errors import PipelineError, did_you_mean
 from passmgr.manager.options import WrittenNumber
 from passmgr.manager.pipelines.steps import (
+    GROUPS,
     MAX_NESTING,
     MAX_PIPELINE_BYTES,
+    NEWER_GROUPS,
     Pipeline,
     Place,
     Step,
@@ -36,7 +39,6 @@ _CHARACTERS_A_NODE = 32
 _LONGEST_NUMBER = 1000
 _MAX_DEPTH = 3 * MAX_NESTING + 4
 _KEYS = ("version", "analyses", "passes")
-_GROUPS = ("fixpoint", "function", "module")
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {_TAG + name for name in ("str", "bool", "timestamp", "value")}
 _PLAIN_TAGS = _TEXT_TAGS | {_TAG + name for name in ("int", "float", "null", "seq", "map", "merge")}
@@ -99,7 +101,7 @@ class _Reader:
             if name == "passes":
                 document[name] = self._steps(value)
             elif name == "analyses":
-                document[name] = [self._step(*entry) for entry in self._entries(value).values()]
+                document[name] = [self._reading(*entry, is_group=False) for entry in self._entries(value).values()]
         if "passes" not in document:
             raise refuse("the pipeline has no key 'passes'", self._place(root))
         return checked_pipeline(document)
@@ -163,16 +165,25 @@ class _Reader:
         return [self._step(*entries[0])]
 
     def _step(self, key: yaml.Node, body: yaml.Node) -> Step:
+        if key.value not in NEWER_GROUPS or isinstance(body, yaml.SequenceNode):
+            return self._reading(key, body, is_group=key.value in GROUPS)
+        as_pass = self._reading(key, body, is_group=False)
+        try:
+            return dataclasses.replace(self._reading(key, body, is_group=True), as_pass=as_pass)
+        except PipelineError:
+            return as_pass
+
+    def _reading(self, key: yaml.Node, body: yaml.Node, is_group: bool) -> Step:
         name, place = key.value, self._place(key)
         self._check_tag(body)
-        if name in _GROUPS and not isinstance(body, yaml.MappingNode):
+        if is_group and not isinstance(body, yaml.MappingNode):
             return Step(name, passes=self._steps(body), place=place)
         if isinstance(body, yaml.SequenceNode):
             raise refuse(f"the options of '{name}' are a mapping, not a list", self._place(body))
         if isinstance(body, yaml.ScalarNode) and body.tag != _TAG + "null":
             return Step(name, parameters=body.value, place=place, parameters_place=self._content_place(body))
         entries = self._entries(body)
-        passes = self._steps(entries.pop("passes")[1]) if name in _GROUPS and "passes" in entries else None
+        passes = self._steps(entries.pop("passes")[1]) if is_group and "passes" in entries else None
         return Step(
             name,
             options={option: self._value(value) for option, (_, value) in entries.items()},

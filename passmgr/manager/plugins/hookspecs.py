@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from passmgr.manager.errors import PassError
     from passmgr.manager.events import AnalysisEvent, PassRun, Printed, Remark, Report
     from passmgr.manager.manager import PassManager
-    from passmgr.manager.plugins.offers import Offer
+    from passmgr.manager.plugins.offers import Command, Offer
 
 API_VERSION = 1
 """A plugin module may set `PASSMGR_API` to the version that it was written for; any other is refused."""
@@ -42,7 +42,7 @@ class PluginHooks:
 
     @hookspec
     def passmgr_default_passes(self) -> Iterable[Offer]:
-        """Return offers to the stages of `default`."""
+        """Return offers to the stages of `default` and of the levels, such as `default<O2>`."""
         raise NotImplementedError
 
     @hookspec
@@ -52,6 +52,20 @@ class PluginHooks:
     @hookspec
     def passmgr_instruments(self, arguments: argparse.Namespace) -> Iterable[object]:
         """Return the instruments that the flags of `passmgr opt` ask for."""
+        raise NotImplementedError
+
+    @hookspec
+    def passmgr_add_pipeline_arguments(self, parser: argparse.ArgumentParser) -> None:
+        """Add flags to every command that runs a pipeline. Their values must be fit for JSON."""
+
+    @hookspec
+    def passmgr_pipeline_instruments(self, arguments: argparse.Namespace) -> Iterable[object]:
+        """Return the instruments that those flags ask for. `batch` asks once for each file, in a worker."""
+        raise NotImplementedError
+
+    @hookspec
+    def passmgr_commands(self) -> Iterable[Command]:
+        """Return commands to add to `passmgr`."""
         raise NotImplementedError
 
 
@@ -78,6 +92,14 @@ class InstrumentHooks:
     def passmgr_before_pass(self, run: PassRun) -> None:
         """A pass is about to run."""
 
+    @hookspec(firstresult=True)
+    def passmgr_check_change(self, run: PassRun, before: Function, after: Function) -> str | None:
+        """Return a reason to reject what a pass did to a function. The pass then fails as if it had left invalid IR.
+
+        `before` is a copy, and neither may be edited. Both are valid, unless verification is off. After a module pass
+        it is asked about each function that changed and kept its name, and `before` belongs to a copy of the module.
+        """
+
     @hookspec
     def passmgr_after_pass(self, run: PassRun) -> None:
         """A pass has run; `run.changed` and `run.seconds` are filled in."""
@@ -86,7 +108,8 @@ class InstrumentHooks:
     def passmgr_pass_failed(self, run: PassRun, error: PassError, before: Function | Module, pipeline: str) -> None:
         """A pass failed. `pipeline` is text that fails again on `before`, a copy of the function or module as it was.
 
-        `run.function` has been put back to `before`; a module is not put back.
+        `run.function` has been put back to `before`; a module is not put back. For a cgscc pass, `before` is the module
+        itself, with the functions of the component put back.
         """
 
     @hookspec
@@ -100,3 +123,7 @@ class InstrumentHooks:
     @hookspec
     def passmgr_printed(self, printed: Printed) -> None:
         """`print<analysis>` has something to show."""
+
+    @hookspec
+    def passmgr_ran_serially(self, function: Function | None, reason: str) -> None:
+        """Work on a function, or on many, was meant for workers and is done in the main process."""

@@ -2,6 +2,10 @@
 
 An installed plugin that is broken is noted in `problems` and the others keep working. One that the caller hands over
 is refused with an error instead, since the caller plainly wants it.
+
+A name stays with whoever had it first, unless that plugin yields it. One with `PASSMGR_KEEPS_NAMES` yields all but the
+names listed there, so that it can bring an `inline` to users who have their own. What has lost its name is still
+found as `DISTRIBUTION.NAME`, and by its plain name in the offers and requirements of the plugins that yield.
 """
 
 from __future__ import annotations
@@ -22,17 +26,27 @@ import pluggy
 
 from passmgr.errors import Error
 from passmgr.formats.base import Format
-from passmgr.manager.bases import Analysis, Component, FunctionAnalysis, FunctionPass, ModuleAnalysis, ModulePass, Pass
+from passmgr.manager.bases import (
+    Analysis,
+    CGSCCPass,
+    Component,
+    FunctionAnalysis,
+    FunctionPass,
+    LoopPass,
+    ModuleAnalysis,
+    ModulePass,
+    Pass,
+)
 from passmgr.manager.errors import PluginError, did_you_mean, own_traceback
 from passmgr.manager.plugins.hookspecs import API_VERSION, InstrumentHooks, PluginHooks
-from passmgr.manager.plugins.offers import STAGES, Offer
+from passmgr.manager.plugins.offers import LEVELS, PLAIN, STAGES, Command, Offer
 
 CORE = "passmgr"
 RESERVED_NAMES = ("default", "fixpoint", "function", "module", "print")
 NAME = re.compile(r"\w[\w.-]*")
 
 _BASES: dict[str, tuple[type, ...]] = {
-    "pass": (FunctionPass, ModulePass),
+    "pass": (FunctionPass, ModulePass, LoopPass, CGSCCPass),
     "analysis": (FunctionAnalysis, ModuleAnalysis),
     "format": (Format,),
 }
@@ -47,6 +61,12 @@ class Plugin:
     distribution: importlib.metadata.Distribution | None = None
     classes: list[tuple[str, Any]] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+
+    def yields(self, name: str | None = None) -> bool:
+        """Whether it gives way to another plugin that has this name or, with no name, ever does."""
+        kept = getattr(self.hooks, "PASSMGR_KEEPS_NAMES", None)
+        return kept is not None and name not in kept
 
 
 class Registry:
@@ -60,12 +80,15 @@ class Registry:
         self.problems: list[str] = []
         self.extra: list[object] = []
         self._sources: dict[type, str] = {}
+        self._yielding: dict[tuple[str, str], Any] = {}
+        self._from_yielding_plugins: set[type] = set()
 
         for plugin in self._load_installed():
             self.problems += self._admit(plugin)
         self.add(extra)
 
     def add(self, extra: Iterable[object]) -> None:
+        """Load more plugins, and raise `PluginError` for one that cannot be used."""
         for given in [extra] if isinstance(extra, str) else extra:
             self.extra.append(given)
             if refusals := self._admit(_load_given(given)):
@@ -74,6 +97,26 @@ class Registry:
     def source_of(self, kind: type) -> str:
         """The distribution or file that a class comes from."""
         return self._sources.get(kind) or kind.__module__
+
+    def name_of(self, kind: type[Component]) -> str:
+        """What pipelines call a pass or an analysis: its name, with its distribution before it if it has yielded."""
+        table = self.passes if issubclass(kind, Pass) else self.analyses
+        qualified = f"{self.source_of(kind)}.{kind.name}"
+        return qualified if table.get(qualified) is kind else kind.name
+
+    def _find(self, kind: str, name: str, asker: Plugin | type | None = None) -> Any:
+        """The class that a name means to a plugin, to a class, or to the user; None if there is none."""
+        yields = asker.yields() if isinstance(asker, Plugin) else asker in self._from_yielding_plugins
+        if yields and (kind, name) in self._yielding:
+            return self._yielding[kind, name]
+        qualified = (each for key, each in self._yielding.items() if key[0] == kind)
+        return self._table(kind).get(name) or next(
+            (each for each in qualified if name == f"{self.source_of(each)}.{each.name}"), None
+        )
+
+    def _table(self, kind: str) -> dict[str, Any]:
+        tables: dict[str, dict[str, Any]] = {"pass": self.passes, "analysis": self.analyses, "format": self.formats}
+        return tables[kind]
 
     def note_on_problems(self) -> str:
         """The tail of a message about a missing name, which a broken plugin may have been meant to provide."""
@@ -94,12 +137,20 @@ class Registry:
 
     def _admit(self, plugin: Plugin) -> list[str]:
         """Enter the plugin's classes under their names, and say which names were taken."""
-        tables: dict[str, dict[str, Any]] = {"pass": self.passes, "analysis": self.analyses, "format": self.formats}
         refusals = []
         for kind, offered in plugin.classes:
-            holder = tables[kind].setdefault(offered.name, offered)
+            table, key = self._table(kind), (kind, offered.name)
+            holder = table.setdefault(offered.name, offered)
+            if plugin.yields():
+                self._from_yielding_plugins.add(offered)
+            if plugin.yields(offered.name):
+                self._yielding.setdefault(key, offered)
             if holder is offered:
                 self._sources.setdefault(offered, plugin.source)
+            elif plugin.yields(offered.name) or self._yielding.get(key) is holder:
+                self._sources.setdefault(offered, plugin.source)
+                winner, loser = (holder, offered) if plugin.yields(offered.name) else (offered, holder)
+                table[offered.name], table[f"{self.source_of(loser)}.{offered.name}"] = winner, loser
             else:
                 owner = self.source_of(holder)
                 refusals.append(
@@ -121,6 +172,17 @@ def hook_manager(implementations: Iterable[object]) -> pluggy.PluginManager:
         )
     manager.check_pending()
     return manager
+
+
+def _commands_of(plugin: Plugin) -> list[Command]:
+    """The commands that a plugin adds."""
+    if not hasattr(plugin.hooks, "passmgr_commands"):
+        return []
+    commands = [each for answer in hook_manager([plugin.hooks]).hook.passmgr_commands() for each in answer]
+    for command in commands:
+        if not (isinstance(command, Command) and NAME.fullmatch(command.name)):
+            raise PluginError(f"passmgr_commands returned {command!r}, which is not a Command with a plain name")
+    return commands
 
 
 def check_class(kind: str, offered: object) -> None:
@@ -182,9 +244,12 @@ def _collect(plugin: Plugin) -> Plugin:
             if not isinstance(offer, Offer):
                 raise PluginError(f"passmgr_default_passes returned {offer!r}, which is not an Offer")
             if offer.stage not in STAGES:
-                hint = did_you_mean(offer.stage, STAGES, "the stages are")
+                hint = did_you_mean(offer.stage, STAGES) or f"; the stages are {', '.join(STAGES)}"
                 raise PluginError(f"`default` has no stage '{offer.stage}'{hint}")
+            if isinstance(offer.levels, str) or not {PLAIN, *LEVELS}.issuperset(offer.levels):
+                raise PluginError(f"the levels of an offer are a tuple of {PLAIN}, {', '.join(LEVELS)}")
             plugin.offers.append(offer)
+    plugin.commands = _commands_of(plugin)
     return plugin
 
 

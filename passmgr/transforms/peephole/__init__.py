@@ -27,6 +27,7 @@ class Peephole(FunctionPass):
     """Shorten chains of casts, comparisons and address arithmetic."""
 
     name = "peephole"
+    adds_effects = False
     requires = (Dominators,)
 
     def run(self, function: Function, analyses: Analyses) -> None:

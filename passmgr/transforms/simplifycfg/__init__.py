@@ -17,6 +17,7 @@ class SimplifyCFG(FunctionPass):
     """Remove unreachable, empty and needless blocks, trivial phis, and branches that decide nothing."""
 
     name = "simplifycfg"
+    adds_effects = False
 
     def run(self, function: Function, analyses: Analyses) -> None:
         before = len(function.blocks)

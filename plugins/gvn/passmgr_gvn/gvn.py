@@ -34,6 +34,7 @@ class GVN(FunctionPass):
     """Remove redundant computations, loads and branches, by predicated value numbering."""
 
     name = "gvn"
+    adds_effects = False
     requires = (ValueNumbers, Invariants, AliasedSSA, Dominators, Loops)
 
     class Options(passmgr.Options):

@@ -6,6 +6,7 @@ from passmgr import FunctionAnalysis, Offer, hookimpl
 from passmgr_gvn import GVN, Invariants, ValueNumbers
 
 PASSMGR_API = 1
+PASSMGR_KEEPS_NAMES = ("gvn", "invariants")  # Later ones yield to users' own.
 
 
 @hookimpl

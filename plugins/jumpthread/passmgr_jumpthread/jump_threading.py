@@ -20,6 +20,7 @@ class JumpThreading(passmgr.FunctionPass):
     """Thread branches and switches whose outcome is known on an incoming edge."""
 
     name = "jump-threading"
+    adds_effects = False
     requires = (EdgeRanges,)
 
     class Options(passmgr.Options):

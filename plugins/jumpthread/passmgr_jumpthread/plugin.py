@@ -4,6 +4,7 @@ from passmgr import Offer, hookimpl
 from passmgr_jumpthread import JumpThreading
 
 PASSMGR_API = 1
+PASSMGR_KEEPS_NAMES = ("jump-threading",)  # Later ones yield to users' own.
 
 
 @hookimpl

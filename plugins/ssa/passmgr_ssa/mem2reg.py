@@ -19,6 +19,7 @@ class Mem2Reg(FunctionPass):
     """Promote stack slots that are only loaded and stored to SSA values."""
 
     name = "mem2reg"
+    adds_effects = False
     requires = (Dominators,)
 
     def run(self, function: Function, analyses: Analyses) -> None:

@@ -3,6 +3,8 @@
 from passmgr import FunctionPass, Offer, hookimpl
 from passmgr_ssa import DSE, SROA, AliasedSSA, Mem2Reg
 
+PASSMGR_KEEPS_NAMES = ("aliased-ssa", "dse", "mem2reg", "sroa")  # Later ones yield to users' own.
+
 
 @hookimpl
 def passmgr_passes() -> list[type[FunctionPass]]:

@@ -27,6 +27,7 @@ class DSE(FunctionPass):
     """Remove stores that nothing can read, and stores that change nothing."""
 
     name = "dse"
+    adds_effects = False
     requires = (AliasedSSA,)
 
     def run(self, function: Function, analyses: Analyses) -> None:

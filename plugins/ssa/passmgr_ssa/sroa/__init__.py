@@ -31,6 +31,7 @@ class SROA(FunctionPass):
     """Split stack slots that are accessed at constant offsets into scalars, and promote them to SSA values."""
 
     name = "sroa"
+    adds_effects = False
     requires = (Dominators,)
 
     def run(self, function: Function, analyses: Analyses) -> None:

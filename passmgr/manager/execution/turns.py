@@ -1,0 +1,31 @@
+"""The one path that runs a stage on a unit, in the main process and in workers alike."""
+
+from __future__ import annotations
+
+import gc
+
+from passmgr.manager.bases import Level
+from passmgr.manager.execution.function_turn import run_on_function
+from passmgr.manager.execution.outcomes import Outcome, Traces, Work
+from passmgr.manager.execution.session import Session
+
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+
+
+def perform(session: Session, work: Work) -> tuple[Outcome, Traces]:
+    """Do a piece of work, and leave its edits in place. What it counted goes to the session's report as well."""
+    outcome, traces = Outcome(), Traces()
+    session.cache.focus = frozenset(work.functions)
+    try:
+        with session.reporting_to(outcome.report):
+            if work.stage.level == Level.FUNCTION:
+                run_on_function(session, work, outcome, traces)
+            else:
+                from passmgr.manager.execution.component_turn import run_on_component
+
+                run_on_component(session, work, outcome, traces)
+    finally:
+        session.report._absorb(outcome.report)
+    if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
+        gc.collect(0)
+    return outcome, traces
