@@ -99,6 +99,7 @@ class Block(Local):
 
     @property
     def phis(self) -> list[Phi]:
+        """The phis at its start."""
         phis = []
         instruction = self._first
         while type(instruction) is Phi:
@@ -108,6 +109,7 @@ class Block(Local):
 
     @property
     def first_non_phi(self) -> Instruction:
+        """The first instruction that is not a phi."""
         instruction = self._first
         while type(instruction) is Phi:
             instruction = instruction._next
@@ -126,14 +128,17 @@ class Block(Local):
 
     @property
     def predecessors(self) -> tuple[Block, ...]:
+        """The blocks that lead here."""
         return tuple(self._preds)
 
     @property
     def predecessor_count(self) -> int:
+        """How many `predecessors` it has."""
         return len(self._preds)
 
     @property
     def single_predecessor(self) -> Block | None:
+        """The only block that leads here, or None."""
         return next(iter(self._preds)) if len(self._preds) == 1 else None
 
     def edges_from(self, source: Block) -> int:

@@ -247,16 +247,19 @@ class CallBase(Instruction):
 
     @property
     def may_read(self) -> bool:
+        """Whether it may read memory."""
         return self.memory.reads or any(
             self.argument_attribute(index, "byval") is not None for index in range(len(self.arguments))
         )
 
     @property
     def may_write(self) -> bool:
+        """Whether it may write memory, or counts as doing so."""
         return self.memory.writes
 
     @property
     def may_unwind(self) -> bool:
+        """Whether an exception may leave it."""
         callee = self.operands[-1]
         if isinstance(callee, InlineAsm) and not callee.has_keyword("unwind"):
             return False
@@ -264,15 +267,19 @@ class CallBase(Instruction):
 
     @property
     def will_return(self) -> bool:
+        """False if it may run for ever or end the program."""
         return self.has_attribute("willreturn") and not self.is_volatile
 
 
 class Call(CallBase):
+    """A `call`."""
+
     __slots__ = ()
     opcode = "call"
 
     @property
     def is_removable(self) -> bool:
+        """Whether it can be erased once nothing uses its result."""
         if not self.has_attribute("willreturn") or self.details.tail == "musttail":
             return False
         intrinsic, callee = self.intrinsic, self.operands[-1]
@@ -303,10 +310,12 @@ class Invoke(CallBase, Terminator):
 
     @property
     def normal(self) -> Block:
+        """Where control goes when the callee returns."""
         return self.targets[0]
 
     @property
     def unwind(self) -> Block:
+        """Where control goes when the callee throws."""
         return self.targets[1]
 
 

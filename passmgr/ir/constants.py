@@ -208,6 +208,7 @@ class _Composite(Constant):
 
     @property
     def parts(self) -> tuple[Constant, ...]:
+        """The constants that this one is built from."""
         return self.operands
 
     def _listed(self) -> str:
@@ -238,6 +239,7 @@ class ConstantAggregate(_Composite):
 
     @property
     def text(self) -> str:
+        """How LLVM spells it, without its type."""
         if isinstance(self.type, StructType):
             text = f"{{ {self._listed()} }}" if self.operands else "{}"
             return f"<{text}>" if self.type.packed else text
@@ -270,6 +272,7 @@ class ConstantExpr(_Composite):
 
     @property
     def text(self) -> str:
+        """How LLVM spells it, without its type."""
         if self.opcode in _WRAPPERS:
             return f"{self.opcode} {self.operands[0].text}"
         source = f"{self.source_type.text}, " if self.source_type else ""
@@ -296,10 +299,12 @@ class BlockAddress(Constant):
 
     @property
     def parts(self) -> tuple[Constant, ...]:
+        """The constants that this one is built from."""
         return (self.function,)
 
     @property
     def text(self) -> str:
+        """How LLVM spells it, without its type."""
         return f"blockaddress({self.function.text}, {self.label})"
 
 

@@ -98,6 +98,7 @@ class BlockTree:
         return self._parent.get(block)
 
     def children(self, block: Block) -> Sequence[Block]:
+        """The blocks whose parent this is."""
         return self._children.get(block, ())
 
     def depth(self, block: Block) -> int:
@@ -151,6 +152,7 @@ class DominatorTree(BlockTree):
         return cls({block: found.get(block) for block in order})
 
     def is_reachable(self, block: Block) -> bool:
+        """Whether the entry leads to a block."""
         return block in self._start
 
     def dominates(self, first: Block, second: Block) -> bool:

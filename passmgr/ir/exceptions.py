@@ -20,6 +20,7 @@ class _Pad(Instruction):
 
     @property
     def is_removable(self) -> bool:
+        """Whether it can be erased once nothing uses its result."""
         return False
 
 
@@ -52,10 +53,12 @@ class CatchPad(_FuncletPad):
 
     @property
     def may_read(self) -> bool:
+        """Whether it may read memory."""
         return True
 
     @property
     def may_write(self) -> bool:
+        """Whether it may write memory, or counts as doing so."""
         return True
 
 
@@ -67,6 +70,8 @@ class CleanupPad(_FuncletPad):
 
 
 class Resume(Terminator):
+    """Goes on unwinding, with the value that a `landingpad` gave."""
+
     __slots__ = ()
     opcode = "resume"
 
@@ -76,6 +81,7 @@ class Resume(Terminator):
 
     @property
     def may_unwind(self) -> bool:
+        """Whether an exception may leave it."""
         return True
 
 
@@ -94,14 +100,17 @@ class CatchSwitch(Terminator):
 
     @property
     def handlers(self) -> tuple[Block, ...]:
+        """The blocks of its catchpads."""
         return self.targets if self.may_unwind else self.targets[:-1]
 
     @property
     def unwind(self) -> Block | None:
+        """Where an exception goes that no handler takes; None for the caller."""
         return None if self.may_unwind else self.targets[-1]
 
     @property
     def may_unwind(self) -> bool:
+        """Whether an exception may leave it."""
         return UNWINDS_TO_CALLER in self.details.flags
 
 
@@ -117,10 +126,12 @@ class CatchRet(Terminator):
 
     @property
     def may_read(self) -> bool:
+        """Whether it may read memory."""
         return True
 
     @property
     def may_write(self) -> bool:
+        """Whether it may write memory, or counts as doing so."""
         return True
 
 
@@ -136,4 +147,5 @@ class CleanupRet(Terminator):
 
     @property
     def may_unwind(self) -> bool:
+        """Whether an exception may leave it."""
         return not self.targets

@@ -112,6 +112,7 @@ class Instruction(Local):
 
     @property
     def function(self) -> Function:
+        """The function that it is in. It is an error to ask one that is in no block."""
         return self._placed().function
 
     @property
@@ -121,10 +122,12 @@ class Instruction(Local):
 
     @property
     def previous(self) -> Instruction | None:
+        """The instruction before it in its block, or None."""
         return self._prev
 
     @property
     def next(self) -> Instruction | None:
+        """The instruction after it in its block, or None."""
         return self._next
 
     def comes_before(self, other: Instruction) -> bool:
@@ -234,6 +237,7 @@ class Instruction(Local):
         return MappingProxyType(read_attachments(self._meta) if self._meta else {})
 
     def get_metadata(self, kind: str) -> str | None:
+        """The node that is attached as `kind`, as text."""
         meta = self._meta
         if kind not in meta:
             return None
@@ -281,6 +285,7 @@ class Instruction(Local):
 
     @property
     def may_read(self) -> bool:
+        """Whether it may read memory."""
         return False
 
     @property
@@ -290,6 +295,7 @@ class Instruction(Local):
 
     @property
     def may_unwind(self) -> bool:
+        """Whether an exception may leave it."""
         return False
 
     @property

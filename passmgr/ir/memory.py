@@ -33,10 +33,12 @@ class Alloca(Instruction):
 
     @property
     def allocated_type(self) -> Type:
+        """The type of each element."""
         return self.details.element_type or VOID
 
     @property
     def align(self) -> int | None:
+        """The alignment in bytes, or None to leave that to the target."""
         return self.details.align
 
     @align.setter
@@ -80,14 +82,17 @@ class GetElementPtr(Instruction):
 
     @property
     def source_type(self) -> Type:
+        """The type that the indices step through."""
         return self.details.element_type or VOID
 
     @property
     def pointer(self) -> Value:
+        """The address that it starts from."""
         return self.operands[0]
 
     @property
     def indices(self) -> Sequence[Value]:
+        """The operands after the pointer."""
         return self.operands[1:]
 
 
@@ -96,14 +101,17 @@ class _Effectful(Instruction):
 
     @property
     def may_read(self) -> bool:
+        """Whether it may read memory."""
         return True
 
     @property
     def may_write(self) -> bool:
+        """Whether it may write memory, or counts as doing so."""
         return True
 
     @property
     def is_removable(self) -> bool:
+        """Whether it can be erased once nothing uses its result."""
         return False
 
 
@@ -114,6 +122,7 @@ class MemoryAccess(_Effectful):
 
     @property
     def pointer(self) -> Value:
+        """The address that is accessed."""
         return self.operands[0]
 
     @property
@@ -158,10 +167,13 @@ class MemoryAccess(_Effectful):
 
     @property
     def will_return(self) -> bool:
+        """False if it may run for ever or end the program."""
         return "volatile" not in self.details.flags
 
 
 class Load(MemoryAccess):
+    """Reads a value of `type` from memory."""
+
     __slots__ = ()
     __match_args__ = ("pointer",)
     opcode = "load"
@@ -175,18 +187,23 @@ class Load(MemoryAccess):
 
     @property
     def access_type(self) -> Type:
+        """The type of what is read or written."""
         return self.type
 
     @property
     def may_write(self) -> bool:
+        """Whether it may write memory, or counts as doing so."""
         return not self.is_unordered
 
     @property
     def is_removable(self) -> bool:
+        """Whether it can be erased once nothing uses its result."""
         return self.is_unordered
 
 
 class Store(MemoryAccess):
+    """Writes a value to memory."""
+
     __slots__ = ()
     __match_args__ = ("value", "pointer")
     opcode = "store"
@@ -198,22 +215,28 @@ class Store(MemoryAccess):
 
     @property
     def value(self) -> Value:
+        """What is written."""
         return self.operands[0]
 
     @property
     def pointer(self) -> Value:
+        """The address that is accessed."""
         return self.operands[1]
 
     @property
     def access_type(self) -> Type:
+        """The type of what is read or written."""
         return self.operands[0].type
 
     @property
     def may_read(self) -> bool:
+        """Whether it may read memory."""
         return not self.is_unordered
 
 
 class AtomicRMW(MemoryAccess):
+    """Atomically combines memory with a value, and gives what was there before."""
+
     __slots__ = ()
     __match_args__ = ("operation", "pointer", "value")
     opcode = "atomicrmw"
@@ -225,10 +248,12 @@ class AtomicRMW(MemoryAccess):
 
     @property
     def operation(self) -> str:
+        """`add`, `xchg`, `umax` and so on."""
         return self.details.predicate
 
     @property
     def value(self) -> Value:
+        """What memory is combined with."""
         return self.operands[1]
 
 
@@ -253,6 +278,8 @@ class CmpXchg(MemoryAccess):
 
 
 class Fence(_Effectful):
+    """Orders the atomic accesses before it against those after it."""
+
     __slots__ = ()
     opcode = "fence"
 

@@ -27,10 +27,12 @@ class _TwoOperands(_Pure):
 
     @property
     def lhs(self) -> Value:
+        """The first operand."""
         return self.operands[0]
 
     @property
     def rhs(self) -> Value:
+        """The second operand."""
         return self.operands[1]
 
 
@@ -39,6 +41,7 @@ class _OneOperand(_Pure):
 
     @property
     def value(self) -> Value:
+        """The operand."""
         return self.operands[0]
 
 
@@ -53,6 +56,7 @@ class BinaryOp(_TwoOperands):
 
     @property
     def is_commutative(self) -> bool:
+        """Whether its operands can change places."""
         return self.opcode in ("add", "mul", "and", "or", "xor", "fadd", "fmul")
 
 
@@ -69,6 +73,7 @@ class Compare(_TwoOperands):
 
     @property
     def predicate(self) -> str:
+        """`eq`, `slt`, `oge` and so on."""
         return self.details.predicate
 
 
@@ -83,6 +88,8 @@ class Cast(_OneOperand):
 
 
 class FNeg(_OneOperand):
+    """Flips the sign of a floating-point number."""
+
     __slots__ = ()
     __match_args__ = ("value",)
     opcode = "fneg"
@@ -92,6 +99,8 @@ class FNeg(_OneOperand):
 
 
 class Freeze(_OneOperand):
+    """Its operand; or, if that is poison or undef, some fixed value."""
+
     __slots__ = ()
     __match_args__ = ("value",)
     opcode = "freeze"
@@ -101,6 +110,8 @@ class Freeze(_OneOperand):
 
 
 class Select(_Pure):
+    """One of two values, by a condition."""
+
     __slots__ = ()
     __match_args__ = ("condition", "if_true", "if_false")
     opcode = "select"
@@ -110,14 +121,17 @@ class Select(_Pure):
 
     @property
     def condition(self) -> Value:
+        """The `i1` that chooses."""
         return self.operands[0]
 
     @property
     def if_true(self) -> Value:
+        """What is chosen when the condition holds."""
         return self.operands[1]
 
     @property
     def if_false(self) -> Value:
+        """What is chosen when the condition fails."""
         return self.operands[2]
 
 
@@ -161,14 +175,18 @@ class _AggregateOp(_Pure):
 
     @property
     def aggregate(self) -> Value:
+        """The struct or the array."""
         return self.operands[0]
 
     @property
     def indices(self) -> tuple[int, ...]:
+        """The path to the member."""
         return self.details.indices
 
 
 class ExtractValue(_AggregateOp):
+    """A member of a struct or an array."""
+
     __slots__ = ()
     __match_args__ = ("aggregate", "indices")
     opcode = "extractvalue"
@@ -181,6 +199,8 @@ class ExtractValue(_AggregateOp):
 
 
 class InsertValue(_AggregateOp):
+    """A struct or an array with one member replaced."""
+
     __slots__ = ()
     __match_args__ = ("aggregate", "value", "indices")
     opcode = "insertvalue"
@@ -190,4 +210,5 @@ class InsertValue(_AggregateOp):
 
     @property
     def value(self) -> Value:
+        """The new member."""
         return self.operands[1]

@@ -40,12 +40,14 @@ class Phi(Instruction):
             self.set_incoming(block, value)
 
     def clone(self, values: Mapping[Value, Value] | None = None) -> Self:
+        """A copy that is in no block yet. It names the same predecessors."""
         made = super().clone(values)
         made._set_entries(list(made.operands), self._blocks.copy())
         return made
 
     @property
     def blocks(self) -> Sequence[Block]:
+        """The block that each operand comes from."""
         return self._blocks
 
     @property
@@ -54,9 +56,11 @@ class Phi(Instruction):
         return list(zip(self.operands, self._blocks, strict=True))
 
     def value_from(self, block: Block) -> Value:
+        """The value that arrives from a block. It is an error if there is no entry for it."""
         return self.operands[self._require(block)]
 
     def has_incoming(self, block: Block) -> bool:
+        """Whether it has an entry for a block."""
         return self._find(block) >= 0
 
     def set_incoming(self, block: Block, value: Value) -> None:
@@ -94,6 +98,7 @@ class Phi(Instruction):
         return value
 
     def replace_incoming_block(self, old: Block, new: Block) -> None:
+        """Have the value that came from `old` come from `new`."""
         position = self._require(old)
         self._blocks[position] = new
         if self._index is not None:
@@ -102,6 +107,7 @@ class Phi(Instruction):
         self._touch()
 
     def set_operand(self, index: int, new: Value) -> None:
+        """Take `new` as one operand."""
         old = self.operands[index]
         if old is not new:
             if not isinstance(new, Value):
@@ -113,6 +119,7 @@ class Phi(Instruction):
             self._touch()
 
     def replace_operand(self, old: Value, new: Value) -> None:
+        """Take `new` wherever `old` is an operand."""
         if old is new:
             return
         operands = self.operands

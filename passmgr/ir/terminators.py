@@ -27,6 +27,7 @@ class Terminator(Instruction):
     targets: tuple[Block, ...]
 
     def clone(self, values: Mapping[Value, Value] | None = None) -> Self:
+        """A copy that is in no block yet, with its operands and targets looked up in `values`."""
         made = super().clone(values)
         put(made, "targets", tuple([values.get(old, old) for old in self.targets]) if values else self.targets)
         return made
@@ -42,6 +43,7 @@ class Terminator(Instruction):
 
     @property
     def is_removable(self) -> bool:
+        """Whether it can be erased once nothing uses its result."""
         return False
 
     def _assign(self, name: str, value: Any) -> None:
@@ -52,6 +54,8 @@ class Terminator(Instruction):
 
 
 class Ret(Terminator):
+    """Returns from the function."""
+
     __slots__ = ()
     __match_args__ = ("value",)
     opcode = "ret"
@@ -62,6 +66,7 @@ class Ret(Terminator):
 
     @property
     def value(self) -> Value | None:
+        """What is returned, or None."""
         return self.operands[0] if self.operands else None
 
 
@@ -78,6 +83,7 @@ class Br(Terminator):
 
     @property
     def target(self) -> Block:
+        """Where it goes."""
         return self.targets[0]
 
 
@@ -94,14 +100,17 @@ class CondBr(Terminator):
 
     @property
     def condition(self) -> Value:
+        """The `i1` that chooses."""
         return self.operands[0]
 
     @property
     def if_true(self) -> Block:
+        """What is chosen when the condition holds."""
         return self.targets[0]
 
     @property
     def if_false(self) -> Block:
+        """What is chosen when the condition fails."""
         return self.targets[1]
 
 
@@ -119,28 +128,35 @@ class Switch(Terminator):
 
     @property
     def value(self) -> Value:
+        """What is compared with the cases."""
         return self.operands[0]
 
     @property
     def default(self) -> Block:
+        """Where it goes when no case matches."""
         return self.targets[0]
 
     @property
     def cases(self) -> list[tuple[ConstantInt, Block]]:
+        """Each constant with the block that it selects."""
         return list(zip(cast("tuple[ConstantInt, ...]", self.operands[1:]), self.targets[1:], strict=True))
 
     def target_for(self, value: ConstantInt) -> Block:
+        """Where it goes for a known value."""
         try:
             return self.targets[self.operands.index(value, 1)]
         except ValueError:
             return self.targets[0]
 
     def replace_operand(self, old: Value, new: Value) -> None:
+        """Switch on `new` if it switches on `old`."""
         if self.operands[0] is old:  # The labels of the cases are not uses, even when the value is the same constant.
             self.set_operand(0, new)
 
 
 class IndirectBr(Terminator):
+    """Jumps to the address of a block, which must be among its targets."""
+
     __slots__ = ()
     __match_args__ = ("address", "targets")
     opcode = "indirectbr"
@@ -151,10 +167,13 @@ class IndirectBr(Terminator):
 
     @property
     def address(self) -> Value:
+        """The address of the block to go to."""
         return self.operands[0]
 
 
 class Unreachable(Terminator):
+    """To get here is undefined behaviour."""
+
     __slots__ = ()
     opcode = "unreachable"
 
