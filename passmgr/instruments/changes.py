@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from passmgr.instruments.diffs import compare
 from passmgr.ir import Function, GlobalAlias, GlobalVariable, Module
-from passmgr.ir.global_text import format_variable
+from passmgr.ir.functions.names import Names
 from passmgr.ir.internals import ModuleCheckpoint, contents
-from passmgr.ir.names import Names
-from passmgr.ir.printing import format_function
+from passmgr.ir.text.global_text import format_variable
+from passmgr.ir.text.printing import format_function
 from passmgr.manager.events import PassRun
 from passmgr.manager.execution.transport import is_defined
 

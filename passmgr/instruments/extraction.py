@@ -9,8 +9,8 @@ import re
 
 from passmgr.formats.llvm.terms import canonical
 from passmgr.ir import Function, Global, GlobalAlias, GlobalVariable
-from passmgr.ir.global_text import format_variable
 from passmgr.ir.internals import contents, retain
+from passmgr.ir.text.global_text import format_variable
 from passmgr.manager.files import parse
 
 _NAME = r'(?:[-a-zA-Z$._0-9]+|"[^"]*")'

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from passmgr.hooks import hookimpl
 from passmgr.instruments.output import Writer
-from passmgr.ir.spelling import spell_name
+from passmgr.ir.basics.spelling import spell_name
 from passmgr.manager.errors import PipelineError
 from passmgr.manager.events import Remark
 

@@ -1,10 +1,7 @@
 """LLVM IR as mutable Python objects. See docs/ir.md."""
 
-from passmgr.ir.attributes import Access, Attributes, MemoryEffects
-from passmgr.ir.block import Block
-from passmgr.ir.builder import Builder
-from passmgr.ir.calls import Call, CallBase, CallBr, Invoke
-from passmgr.ir.constants import (
+from passmgr.ir.basics.attributes import Access, Attributes, MemoryEffects
+from passmgr.ir.basics.constants import (
     FALSE,
     TRUE,
     BlockAddress,
@@ -22,34 +19,62 @@ from passmgr.ir.constants import (
     ZeroInitializer,
     zero,
 )
-from passmgr.ir.debug import DebugRecord
-from passmgr.ir.dominance import DominatorTree
-from passmgr.ir.exceptions import CatchPad, CatchRet, CatchSwitch, CleanupPad, CleanupRet, LandingPad, Resume
-from passmgr.ir.function import Function
-from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
-from passmgr.ir.header import Comdat
-from passmgr.ir.instruction import Details, Instruction
-from passmgr.ir.layout import DataLayout, GepOffset
-from passmgr.ir.memory import Alloca, AtomicRMW, CmpXchg, Fence, GetElementPtr, Load, MemoryAccess, Store, VAArg
-from passmgr.ir.metadata import (
-    DICompileUnit,
-    DIFile,
-    DILocation,
-    DIScope,
-    DISubprogram,
-    DIType,
-    DIVariable,
-    MDKeyword,
-    MDNode,
-    MDOperand,
-    Metadata,
-    MetadataMap,
-    ModuleFlag,
-    SourceLocation,
+from passmgr.ir.basics.header import Comdat
+from passmgr.ir.basics.types import (
+    DOUBLE,
+    FLOAT,
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    I128,
+    LABEL,
+    METADATA,
+    PTR,
+    TOKEN,
+    VOID,
+    ArrayType,
+    FloatType,
+    FunctionType,
+    IntType,
+    PointerType,
+    StructType,
+    TargetType,
+    Type,
+    VectorType,
 )
-from passmgr.ir.module import Module
-from passmgr.ir.names import Names
-from passmgr.ir.opcodes import (
+from passmgr.ir.basics.values import Argument, Local, Value
+from passmgr.ir.builder import Builder
+from passmgr.ir.dominance import DominatorTree
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.function import Function
+from passmgr.ir.functions.names import Names
+from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
+from passmgr.ir.instructions.calls import Call, CallBase, CallBr, Invoke
+from passmgr.ir.instructions.debug import DebugRecord
+from passmgr.ir.instructions.exceptions import (
+    CatchPad,
+    CatchRet,
+    CatchSwitch,
+    CleanupPad,
+    CleanupRet,
+    LandingPad,
+    Resume,
+)
+from passmgr.ir.instructions.instruction import Details, Instruction
+from passmgr.ir.instructions.memory import (
+    Alloca,
+    AtomicRMW,
+    CmpXchg,
+    Fence,
+    GetElementPtr,
+    Load,
+    MemoryAccess,
+    Store,
+    VAArg,
+)
+from passmgr.ir.instructions.opcodes import (
     Add,
     AddrSpaceCast,
     And,
@@ -85,7 +110,7 @@ from passmgr.ir.opcodes import (
     Xor,
     ZExt,
 )
-from passmgr.ir.operations import (
+from passmgr.ir.instructions.operations import (
     BinaryOp,
     Cast,
     Compare,
@@ -98,35 +123,28 @@ from passmgr.ir.operations import (
     Select,
     ShuffleVector,
 )
-from passmgr.ir.phi import Phi
-from passmgr.ir.printing import format_instruction
-from passmgr.ir.special_lists import Structor
-from passmgr.ir.terminators import Br, CondBr, IndirectBr, Ret, Switch, Terminator, Unreachable
-from passmgr.ir.types import (
-    DOUBLE,
-    FLOAT,
-    I1,
-    I8,
-    I16,
-    I32,
-    I64,
-    I128,
-    LABEL,
-    METADATA,
-    PTR,
-    TOKEN,
-    VOID,
-    ArrayType,
-    FloatType,
-    FunctionType,
-    IntType,
-    PointerType,
-    StructType,
-    TargetType,
-    Type,
-    VectorType,
+from passmgr.ir.instructions.phi import Phi
+from passmgr.ir.instructions.terminators import Br, CondBr, IndirectBr, Ret, Switch, Terminator, Unreachable
+from passmgr.ir.layout import DataLayout, GepOffset
+from passmgr.ir.metadata import (
+    DICompileUnit,
+    DIFile,
+    DILocation,
+    DIScope,
+    DISubprogram,
+    DIType,
+    DIVariable,
+    MDKeyword,
+    MDNode,
+    MDOperand,
+    Metadata,
+    MetadataMap,
+    ModuleFlag,
+    SourceLocation,
 )
-from passmgr.ir.values import Argument, Local, Value
+from passmgr.ir.modules.module import Module
+from passmgr.ir.modules.special_lists import Structor
+from passmgr.ir.text.printing import format_instruction
 from passmgr.ir.verifier import verify
 
 __all__ = [

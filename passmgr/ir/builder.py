@@ -6,19 +6,19 @@ from collections.abc import Iterable, Sequence
 from typing import Self, TypeVar, cast
 
 from passmgr.errors import IRError
-from passmgr.ir import opcodes
-from passmgr.ir.block import Block
-from passmgr.ir.calls import Call
-from passmgr.ir.constants import ConstantInt
+from passmgr.ir.basics.constants import ConstantInt
+from passmgr.ir.basics.types import I8, I32, I64, VOID, FunctionType, IntType, Type
+from passmgr.ir.basics.values import Value
+from passmgr.ir.functions.block import Block
 from passmgr.ir.globals import Callee
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.memory import Alloca, GetElementPtr, Load, Store
+from passmgr.ir.instructions import opcodes
+from passmgr.ir.instructions.calls import Call
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.memory import Alloca, GetElementPtr, Load, Store
+from passmgr.ir.instructions.operations import BinaryOp, ExtractValue, Freeze, InsertValue, Select
+from passmgr.ir.instructions.phi import Phi
+from passmgr.ir.instructions.terminators import Br, CondBr, Ret, Switch, Unreachable
 from passmgr.ir.metadata import DILocation
-from passmgr.ir.operations import BinaryOp, ExtractValue, Freeze, InsertValue, Select
-from passmgr.ir.phi import Phi
-from passmgr.ir.terminators import Br, CondBr, Ret, Switch, Unreachable
-from passmgr.ir.types import I8, I32, I64, VOID, FunctionType, IntType, Type
-from passmgr.ir.values import Value
 
 _I = TypeVar("_I", bound=Instruction)
 

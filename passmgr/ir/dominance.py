@@ -7,13 +7,13 @@ from heapq import heapify, heappop, heappush
 from operator import attrgetter
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from passmgr.ir.block import Block
-from passmgr.ir.calls import Invoke
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.values import Value
+from passmgr.ir.basics.values import Value
+from passmgr.ir.functions.block import Block
+from passmgr.ir.instructions.calls import Invoke
+from passmgr.ir.instructions.instruction import Instruction
 
 if TYPE_CHECKING:
-    from passmgr.ir.function import Function
+    from passmgr.ir.functions.function import Function
 
 _N = TypeVar("_N")
 

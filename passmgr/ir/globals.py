@@ -12,20 +12,20 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from passmgr.errors import IRError
-from passmgr.ir import header as rules
-from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_RESULTS
-from passmgr.ir.attributes import Attributes, checked_attributes, checked_per_parameter
-from passmgr.ir.constants import Constant, ConstantExpr, globals_in, is_zero
-from passmgr.ir.header import Comdat, Header, checked_align, checked_flag, checked_text, one_of
+from passmgr.ir.basics import header as rules
+from passmgr.ir.basics.attribute_names import OF_FUNCTIONS, OF_RESULTS
+from passmgr.ir.basics.attributes import Attributes, checked_attributes, checked_per_parameter
+from passmgr.ir.basics.constants import Constant, ConstantExpr, globals_in, is_zero
+from passmgr.ir.basics.header import Comdat, Header, checked_align, checked_flag, checked_text, one_of
+from passmgr.ir.basics.spelling import read_name
+from passmgr.ir.basics.types import I8, ArrayType, FunctionType, PointerType, Type, is_storable
 from passmgr.ir.intrinsics import Intrinsic, find_intrinsic
 from passmgr.ir.metadata import MDNode
 from passmgr.ir.metadata.attachments import checked_attachment
-from passmgr.ir.spelling import read_name
-from passmgr.ir.types import I8, ArrayType, FunctionType, PointerType, Type, is_storable
 
 if TYPE_CHECKING:
-    from passmgr.ir.instruction import Instruction
-    from passmgr.ir.module import Module
+    from passmgr.ir.instructions.instruction import Instruction
+    from passmgr.ir.modules.module import Module
 
 _INTERPOSABLE = ("weak", "linkonce", "common", "extern_weak")
 

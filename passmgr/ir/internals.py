@@ -9,18 +9,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from passmgr.ir.body import Body, BodySource
-from passmgr.ir.constants import Constant
-from passmgr.ir.function import Function
-from passmgr.ir.global_text import format_preamble
+from passmgr.ir.basics.constants import Constant
+from passmgr.ir.basics.header import Comdat, Header
+from passmgr.ir.basics.types import StructType, Type
+from passmgr.ir.basics.values import Local
+from passmgr.ir.functions.body import Body, BodySource
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
-from passmgr.ir.header import Comdat, Header
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.metadata.mapping import replace_references
-from passmgr.ir.module import Module
-from passmgr.ir.types import StructType, Type
-from passmgr.ir.uses import UseIndex
-from passmgr.ir.values import Local
+from passmgr.ir.modules.module import Module
+from passmgr.ir.modules.uses import UseIndex
+from passmgr.ir.text.global_text import format_preamble
 
 # Bodies
 

@@ -12,7 +12,7 @@ import os
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
+from passmgr.ir.basics.attributes import NO_ATTRIBUTES, Attributes
 
 _TABLES = os.path.join(os.path.dirname(__file__), "intrinsic_tables")
 # `CallBase.intrinsic` gives these without the suffixes for their types.

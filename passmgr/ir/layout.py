@@ -11,10 +11,10 @@ import re
 from typing import NamedTuple
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import ConstantExpr, ConstantInt
-from passmgr.ir.memory import GetElementPtr
-from passmgr.ir.types import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType
-from passmgr.ir.values import Value
+from passmgr.ir.basics.constants import ConstantExpr, ConstantInt
+from passmgr.ir.basics.types import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.memory import GetElementPtr
 
 _DEFAULTS = "i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-p:64:64"
 # No target of LLVM has wider pointers in its default address space, or aligns any type more strictly.

@@ -17,8 +17,8 @@ from passmgr.ir import (
     Sub,
     Value,
 )
+from passmgr.ir.basics.spelling import small_number
 from passmgr.ir.folding.addresses import constant_step
-from passmgr.ir.spelling import small_number
 
 _LONGEST_EXPRESSION = 32
 _FRAGMENT = "DW_OP_LLVM_fragment"

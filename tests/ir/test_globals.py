@@ -22,7 +22,7 @@ from passmgr.ir import (
     Structor,
     internals,
 )
-from passmgr.ir.global_text import format_header
+from passmgr.ir.text.global_text import format_header
 from passmgr.testing import assert_llvm_accepts
 
 TEXT = """source_filename = "a.c"

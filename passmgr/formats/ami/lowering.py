@@ -15,8 +15,8 @@ from passmgr.formats.ami import intrinsics
 from passmgr.formats.ami.assignment import Assignments
 from passmgr.formats.ami.program import Block, Operand, Program, Statement
 from passmgr.ir import FALSE, I1, I32, I128, TRUE, Builder, ConstantInt, Instruction, Module, Phi, Value
+from passmgr.ir.basics.spelling import quote
 from passmgr.ir.internals import format_data
-from passmgr.ir.spelling import quote
 
 _ARITHMETIC = {"+": ir.Add, "-": ir.Sub, "*": ir.Mul, "&": ir.And, "|": ir.Or, "^": ir.Xor}
 _PREDICATES = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle"}

@@ -14,7 +14,7 @@ from passmgr.formats.ami.integers import Integers
 from passmgr.formats.ami.names import Namer
 from passmgr.formats.ami.program import BITS, Block, Operand, Program, Statement
 from passmgr.ir import I1, ConstantInt, Function, Instruction, IntType, Value
-from passmgr.ir.spelling import unquote_bytes
+from passmgr.ir.basics.spelling import unquote_bytes
 
 _HINTS = frozenset({"assume", "lifetime.start", "lifetime.end", "donothing"})
 _EXTREMES = {"smax": "sgt", "smin": "slt", "umax": "ugt", "umin": "ult"}

@@ -9,17 +9,17 @@ from passmgr.formats.llvm.constants import integer, mismatch
 from passmgr.formats.llvm.syntax import Fault
 from passmgr.formats.llvm.templates import ABSENT, FieldNumbers, RecordTemplate, Template
 from passmgr.formats.llvm.terms import Context, canonical, is_numbered, take_number
-from passmgr.ir.block import Block
-from passmgr.ir.constants import ConstantInt
-from passmgr.ir.debug import DebugRecord
-from passmgr.ir.function import Function
-from passmgr.ir.guard import put, unguarded
+from passmgr.ir.basics.constants import ConstantInt
+from passmgr.ir.basics.guard import put, unguarded
+from passmgr.ir.basics.spelling import read_name
+from passmgr.ir.basics.types import LABEL, VOID, FunctionType, PointerType, Type
+from passmgr.ir.basics.values import Local, Value
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.function import Function
+from passmgr.ir.instructions.debug import DebugRecord
+from passmgr.ir.instructions.phi import Phi
+from passmgr.ir.instructions.terminators import Ret, Switch
 from passmgr.ir.metadata.attachments import read_attachments
-from passmgr.ir.phi import Phi
-from passmgr.ir.spelling import read_name
-from passmgr.ir.terminators import Ret, Switch
-from passmgr.ir.types import LABEL, VOID, FunctionType, PointerType, Type
-from passmgr.ir.values import Local, Value
 
 
 class _Forward(Local):

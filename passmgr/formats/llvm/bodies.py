@@ -17,11 +17,11 @@ from passmgr.formats.llvm.statements import Statements
 from passmgr.formats.llvm.syntax import Fault, token_offset, tokenize
 from passmgr.formats.llvm.terms import Context
 from passmgr.formats.llvm.versions import version_note
-from passmgr.ir.block import Block
-from passmgr.ir.constants import Constant
-from passmgr.ir.function import Function
+from passmgr.ir.basics.constants import Constant
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.function import Function
 from passmgr.ir.internals import body_of, clear_users, format_data
-from passmgr.ir.module import Module
+from passmgr.ir.modules.module import Module
 
 
 class Source(NamedTuple):

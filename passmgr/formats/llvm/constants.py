@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from passmgr.errors import IRError
 from passmgr.formats.llvm.syntax import Fault, Node
 from passmgr.formats.llvm.terms import Terms, canonical
-from passmgr.ir.constants import (
+from passmgr.ir.basics.constants import (
     CAST_OPCODES,
     FALSE,
     TRUE,
@@ -25,12 +25,8 @@ from passmgr.ir.constants import (
     ZeroInitializer,
     zero,
 )
-from passmgr.ir.function import Function
-from passmgr.ir.globals import Global
-from passmgr.ir.internals import body_of
-from passmgr.ir.operations import INT_PREDICATES
-from passmgr.ir.spelling import unquote_bytes
-from passmgr.ir.types import (
+from passmgr.ir.basics.spelling import unquote_bytes
+from passmgr.ir.basics.types import (
     FLOAT,
     I1,
     LABEL,
@@ -46,6 +42,10 @@ from passmgr.ir.types import (
     VectorType,
     shaped_like,
 )
+from passmgr.ir.functions.function import Function
+from passmgr.ir.globals import Global
+from passmgr.ir.instructions.operations import INT_PREDICATES
+from passmgr.ir.internals import body_of
 from passmgr.ir.verifier.operands import can_cast
 
 MAX_DIGITS = 4000  # Python's own limit on reading a decimal integer is a little higher.

@@ -15,7 +15,7 @@ from passmgr.formats.llvm.assembly import Assembler
 from passmgr.formats.llvm.statements import Statements, label_key
 from passmgr.formats.llvm.syntax import Fault, Node
 from passmgr.formats.llvm.terms import canonical
-from passmgr.ir.module import Module
+from passmgr.ir.modules.module import Module
 
 _NAME = r'(?:[-a-zA-Z$._0-9]++|"[^"\n]*+")'
 _ENTITY = (

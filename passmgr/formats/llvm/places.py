@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passmgr.formats.llvm.bodies import Source, shapes_of
 from passmgr.formats.llvm.first_error import entities_of, name_of
-from passmgr.ir.module import Module
+from passmgr.ir.modules.module import Module
 
 
 def definition_of(module: Module, spelling: str) -> tuple[Source, int] | None:

@@ -18,11 +18,11 @@ from passmgr.formats.llvm.outline import NAME, Entity, Outliner
 from passmgr.formats.llvm.symbols import Symbols
 from passmgr.formats.llvm.syntax import BLANK, Fault, Node, tokenize
 from passmgr.formats.llvm.terms import canonical
-from passmgr.ir.function import Function
+from passmgr.ir.basics.spelling import read_name, unquote_bytes
+from passmgr.ir.basics.types import VOID, ArrayType, StructType, Type
+from passmgr.ir.functions.function import Function
 from passmgr.ir.internals import body_of, fill_struct, new_struct, set_header
-from passmgr.ir.module import Module
-from passmgr.ir.spelling import read_name, unquote_bytes
-from passmgr.ir.types import VOID, ArrayType, StructType, Type
+from passmgr.ir.modules.module import Module
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")

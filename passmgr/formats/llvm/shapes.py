@@ -22,7 +22,7 @@ from passmgr.formats.llvm.statements import Statements
 from passmgr.formats.llvm.syntax import Fault, token_offsets, tokenize
 from passmgr.formats.llvm.templates import ABSENT, Template, Text
 from passmgr.formats.llvm.terms import Context
-from passmgr.ir.constants import Constant
+from passmgr.ir.basics.constants import Constant
 from passmgr.ir.internals import rename_count
 
 _HOLE = re.compile(

@@ -10,13 +10,10 @@ from passmgr.formats.llvm.constants import Constants
 from passmgr.formats.llvm.syntax import Fault, Node
 from passmgr.formats.llvm.templates import ABSENT, FieldNumbers, RecordTemplate, Template, Text
 from passmgr.formats.llvm.terms import Context, canonical
-from passmgr.ir import calls, exceptions, memory, opcodes, operations, terminators
-from passmgr.ir.attributes import NO_ATTRIBUTES
-from passmgr.ir.constants import Constant, ConstantInt, MetadataValue
-from passmgr.ir.instruction import FAST_MATH_FLAGS, PLAIN, UNWINDS_TO_CALLER, Details, Instruction
-from passmgr.ir.phi import Phi
-from passmgr.ir.spelling import spell_name
-from passmgr.ir.types import (
+from passmgr.ir.basics.attributes import NO_ATTRIBUTES
+from passmgr.ir.basics.constants import Constant, ConstantInt, MetadataValue
+from passmgr.ir.basics.spelling import spell_name
+from passmgr.ir.basics.types import (
     I1,
     I32,
     METADATA,
@@ -31,6 +28,9 @@ from passmgr.ir.types import (
     element_at,
     shaped_like,
 )
+from passmgr.ir.instructions import calls, exceptions, memory, opcodes, operations, terminators
+from passmgr.ir.instructions.instruction import FAST_MATH_FLAGS, PLAIN, UNWINDS_TO_CALLER, Details, Instruction
+from passmgr.ir.instructions.phi import Phi
 
 _CLASSES: dict[str, type[Instruction]] = {
     cls.opcode: cls

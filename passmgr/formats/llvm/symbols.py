@@ -12,12 +12,12 @@ from passmgr.formats.llvm.shapes import Shapes
 from passmgr.formats.llvm.syntax import Fault, Node
 from passmgr.formats.llvm.terms import canonical, is_numbered, take_number
 from passmgr.ir import internals
-from passmgr.ir.attributes import Attributes
-from passmgr.ir.function import Function
+from passmgr.ir.basics.attributes import Attributes
+from passmgr.ir.basics.header import Comdat, Header, with_keywords
+from passmgr.ir.basics.spelling import read_name
+from passmgr.ir.basics.types import PTR, FunctionType, PointerType
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
-from passmgr.ir.header import Comdat, Header, with_keywords
-from passmgr.ir.spelling import read_name
-from passmgr.ir.types import PTR, FunctionType, PointerType
 
 _UNTIDY = re.compile(r"[;*\n\t\r]|  ")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from passmgr.ir.instruction import PLAIN, Details, Instruction
-from passmgr.ir.types import VOID, Type
-from passmgr.ir.values import Value
+from passmgr.ir.basics.types import VOID, Type
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.instruction import PLAIN, Details, Instruction
 from passmgr.ir.verifier.operands import RULES_OF_TYPES
 
 ABSENT = -1

@@ -8,12 +8,9 @@ from typing import TYPE_CHECKING
 
 from passmgr.errors import IRError
 from passmgr.formats.llvm.syntax import Fault, Node, Parser, render
-from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
-from passmgr.ir.function import Function
-from passmgr.ir.internals import Tables
-from passmgr.ir.module import Module
-from passmgr.ir.spelling import read_name, spell_name
-from passmgr.ir.types import (
+from passmgr.ir.basics.attributes import NO_ATTRIBUTES, Attributes
+from passmgr.ir.basics.spelling import read_name, spell_name
+from passmgr.ir.basics.types import (
     LABEL,
     METADATA,
     PTR,
@@ -29,6 +26,9 @@ from passmgr.ir.types import (
     Type,
     VectorType,
 )
+from passmgr.ir.functions.function import Function
+from passmgr.ir.internals import Tables
+from passmgr.ir.modules.module import Module
 
 if TYPE_CHECKING:
     from passmgr.formats.llvm.bodies import Source

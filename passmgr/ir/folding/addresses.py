@@ -11,14 +11,14 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeGuard
 
-from passmgr.ir.constants import ConstantExpr
+from passmgr.ir.basics.constants import ConstantExpr
+from passmgr.ir.basics.types import IntType, PointerType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.operands import split_offset
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.memory import GetElementPtr
+from passmgr.ir.instructions.opcodes import BitCast, SExt
 from passmgr.ir.layout import DataLayout
-from passmgr.ir.memory import GetElementPtr
-from passmgr.ir.opcodes import BitCast, SExt
-from passmgr.ir.types import IntType, PointerType
-from passmgr.ir.values import Value
 
 _FEW_STEPS = 6
 _MOST_TERMS = 6

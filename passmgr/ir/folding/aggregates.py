@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from passmgr.ir.calls import Call
-from passmgr.ir.constants import FALSE, Constant, ConstantInt, Poison, Undef
+from passmgr.ir.basics.constants import FALSE, Constant, ConstantInt, Poison, Undef
+from passmgr.ir.basics.types import I1, Type, VectorType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.integers import CHECKED_INTRINSICS
 from passmgr.ir.folding.operands import aggregate_of, element_of, elements_of, integer_in, width_of
-from passmgr.ir.operations import ExtractElement, ExtractValue, InsertElement, InsertValue
-from passmgr.ir.types import I1, Type, VectorType
-from passmgr.ir.values import Value
+from passmgr.ir.instructions.calls import Call
+from passmgr.ir.instructions.operations import ExtractElement, ExtractValue, InsertElement, InsertValue
 
 _MAX_STEPS = 32  # A chain of insertions is followed no further; in unreachable code it can be a cycle.
 

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from passmgr.ir.constants import Constant, ConstantInt, Poison, Undef
+from passmgr.ir.basics.constants import Constant, ConstantInt, Poison, Undef
+from passmgr.ir.basics.types import VectorType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.floats import simplify_float_binary
 from passmgr.ir.folding.integers import fold_integers
 from passmgr.ir.folding.operands import (
@@ -24,10 +26,8 @@ from passmgr.ir.folding.operands import (
     width_of,
 )
 from passmgr.ir.folding.predicates import ANY_OUTCOME, OUTCOMES, swap_predicate
-from passmgr.ir.opcodes import Add, And, AShr, ICmp, LShr, Mul, Or, SDiv, Shl, Sub, UDiv, Xor
-from passmgr.ir.operations import BinaryOp
-from passmgr.ir.types import VectorType
-from passmgr.ir.values import Value
+from passmgr.ir.instructions.opcodes import Add, And, AShr, ICmp, LShr, Mul, Or, SDiv, Shl, Sub, UDiv, Xor
+from passmgr.ir.instructions.operations import BinaryOp
 
 _COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor"})
 _DIVISIONS = frozenset({"udiv", "sdiv", "urem", "srem"})

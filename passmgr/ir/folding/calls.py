@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from passmgr.ir.calls import Call
-from passmgr.ir.constants import FALSE, TRUE, Constant, ConstantFloat, ConstantInt, Null, Poison, Undef
+from passmgr.ir.basics.constants import FALSE, TRUE, Constant, ConstantFloat, ConstantInt, Null, Poison, Undef
+from passmgr.ir.basics.types import I1, StructType, Type, VectorType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.floats import float_constant, number_in
 from passmgr.ir.folding.integers import CHECKED_INTRINSICS, overflows, unwrapped
 from passmgr.ir.folding.operands import aggregate_of, integer, integer_in, lane_by_lane, width_of
 from passmgr.ir.globals import Callee
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.instructions.calls import Call
+from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.semantics import custom_intrinsic
-from passmgr.ir.types import I1, StructType, Type, VectorType
-from passmgr.ir.values import Value
 
 _OPPOSITE = {"smax": "smin", "smin": "smax", "umax": "umin", "umin": "umax"}
 

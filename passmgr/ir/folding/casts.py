@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 
-from passmgr.ir.constants import Constant, ConstantExpr, ConstantFloat, ConstantInt, Null, Poison, Undef, zero
+from passmgr.ir.basics.constants import Constant, ConstantExpr, ConstantFloat, ConstantInt, Null, Poison, Undef, zero
+from passmgr.ir.basics.types import DOUBLE, PTR, IntType, Type, VectorType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.floats import bits_of_float, float_constant, float_of_bits, number_in
 from passmgr.ir.folding.integers import fits_signed
 from passmgr.ir.folding.loads import read_constant
 from passmgr.ir.folding.operands import CAUTIOUS, NO_FLAGS, Licence, lane_by_lane, possible_ones, width_of
+from passmgr.ir.instructions.operations import Cast
 from passmgr.ir.layout import DataLayout
-from passmgr.ir.operations import Cast
 from passmgr.ir.semantics import has_constants
-from passmgr.ir.types import DOUBLE, PTR, IntType, Type, VectorType
-from passmgr.ir.values import Value
 
 # `inttoptr (ptrtoint p)` is not here: it has the address of `p`, but may reach other objects.
 _CANCELLING = frozenset({("trunc", "zext"), ("trunc", "sext"), ("bitcast", "bitcast"), ("fptrunc", "fpext")})

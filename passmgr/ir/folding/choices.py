@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from passmgr.ir.constants import Constant, Poison, Undef
+from passmgr.ir.basics.constants import Constant, Poison, Undef
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.operands import Licence, integer, integer_in, lane_by_lane, negated, width_of
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.opcodes import ICmp
-from passmgr.ir.operations import Select
-from passmgr.ir.phi import Phi
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.opcodes import ICmp
+from passmgr.ir.instructions.operations import Select
+from passmgr.ir.instructions.phi import Phi
 from passmgr.ir.semantics import is_well_defined
-from passmgr.ir.values import Value
 
 
 def simplify_select(condition: Value, if_true: Value, if_false: Value, licence: Licence) -> Value | None:

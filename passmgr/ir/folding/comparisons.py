@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from passmgr.ir.calls import Call
-from passmgr.ir.constants import FALSE, TRUE, Constant, ConstantExpr, ConstantInt, Null, Poison, Undef
+from passmgr.ir.basics.constants import FALSE, TRUE, Constant, ConstantExpr, ConstantInt, Null, Poison, Undef
+from passmgr.ir.basics.types import I1, IntType, PointerType, VectorType, shaped_like
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.operands import (
     CAUTIOUS,
     Licence,
@@ -25,11 +26,10 @@ from passmgr.ir.folding.predicates import (
     swap_predicate,
     to_signed,
 )
+from passmgr.ir.instructions.calls import Call
+from passmgr.ir.instructions.opcodes import Add, And, LShr, Or, SExt, Sub, UDiv, URem, ZExt
+from passmgr.ir.instructions.operations import Select
 from passmgr.ir.layout import DataLayout
-from passmgr.ir.opcodes import Add, And, LShr, Or, SExt, Sub, UDiv, URem, ZExt
-from passmgr.ir.operations import Select
-from passmgr.ir.types import I1, IntType, PointerType, VectorType, shaped_like
-from passmgr.ir.values import Value
 
 _BOUNDS = {"smax": "sge", "smin": "sle", "umax": "uge", "umin": "ule"}
 _RELATED = frozenset({Add, Sub, And, Or, LShr, UDiv, URem, Call})

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from passmgr.ir.calls import Call
-from passmgr.ir.constants import Constant, ConstantInt, Poison, Undef, zero
+from passmgr.ir.basics.constants import Constant, ConstantInt, Poison, Undef, zero
+from passmgr.ir.basics.types import IntType, PointerType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding import aggregates
 from passmgr.ir.folding.binary import INTEGER_OPCODES, simplify_integer_binary
 from passmgr.ir.folding.calls import simplify_call
@@ -17,14 +18,13 @@ from passmgr.ir.folding.floats import simplify_fcmp, simplify_float_binary, simp
 from passmgr.ir.folding.loads import fold_load
 from passmgr.ir.folding.operands import NO_FLAGS, Licence
 from passmgr.ir.folding.pointers import simplify_gep
-from passmgr.ir.instruction import NOWHERE, Instruction
+from passmgr.ir.instructions.calls import Call
+from passmgr.ir.instructions.instruction import NOWHERE, Instruction
+from passmgr.ir.instructions.memory import GetElementPtr, Load
+from passmgr.ir.instructions.opcodes import ICmp
+from passmgr.ir.instructions.operations import BinaryOp, Cast, Freeze
 from passmgr.ir.layout import DataLayout
-from passmgr.ir.memory import GetElementPtr, Load
-from passmgr.ir.opcodes import ICmp
-from passmgr.ir.operations import BinaryOp, Cast, Freeze
 from passmgr.ir.semantics import has_constants, is_well_defined
-from passmgr.ir.types import IntType, PointerType
-from passmgr.ir.values import Value
 
 _LICENCES = [[Licence(flags, undef) for undef in (False, True)] for flags in (False, True)]
 

@@ -10,12 +10,12 @@ from __future__ import annotations
 import math
 import struct
 
-from passmgr.ir.constants import Constant, ConstantFloat, Poison
+from passmgr.ir.basics.constants import Constant, ConstantFloat, Poison
+from passmgr.ir.basics.types import DOUBLE, FLOAT, I1, Type, VectorType, shaped_like
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.operands import integer, lane_by_lane
 from passmgr.ir.folding.predicates import FLOAT_EQUAL, FLOAT_GREATER, FLOAT_LESS, FLOAT_OUTCOMES, UNORDERED
-from passmgr.ir.operations import FNeg
-from passmgr.ir.types import DOUBLE, FLOAT, I1, Type, VectorType, shaped_like
-from passmgr.ir.values import Value
+from passmgr.ir.instructions.operations import FNeg
 
 _SMALLEST_NORMAL: dict[Type, float] = {FLOAT: 2.0**-126, DOUBLE: 2.0**-1022}
 _PACKING: dict[Type, str] = {FLOAT: "<f", DOUBLE: "<d"}

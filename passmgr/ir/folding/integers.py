@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from passmgr.ir.constants import Constant, ConstantInt, Poison
+from passmgr.ir.basics.constants import Constant, ConstantInt, Poison
 
 _RING: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from bisect import bisect_right
 
-from passmgr.ir.constants import Constant, ConstantFloat, ConstantInt, Null, Poison, Undef, ZeroInitializer, zero
+from passmgr.ir.basics.constants import Constant, ConstantFloat, ConstantInt, Null, Poison, Undef, ZeroInitializer, zero
+from passmgr.ir.basics.types import PTR, ArrayType, FloatType, IntType, StructType, Type, VectorType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.addresses import strip_offsets
 from passmgr.ir.folding.floats import bits_of_float, float_of_bits
 from passmgr.ir.folding.operands import MAX_ELEMENTS, aggregate_of, element_of
 from passmgr.ir.globals import GlobalVariable
 from passmgr.ir.layout import DataLayout
-from passmgr.ir.types import PTR, ArrayType, FloatType, IntType, StructType, Type, VectorType
-from passmgr.ir.values import Value
 
 _MAX_BYTES = 256
 

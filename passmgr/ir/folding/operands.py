@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from passmgr.ir.constants import (
+from passmgr.ir.basics.constants import (
     Constant,
     ConstantAggregate,
     ConstantExpr,
@@ -16,9 +16,9 @@ from passmgr.ir.constants import (
     ZeroInitializer,
     zero,
 )
-from passmgr.ir.opcodes import Add, And, LShr, Shl, Sub, URem, Xor, ZExt
-from passmgr.ir.types import I8, ArrayType, IntType, StructType, Type, VectorType, element_at
-from passmgr.ir.values import Value
+from passmgr.ir.basics.types import I8, ArrayType, IntType, StructType, Type, VectorType, element_at
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.opcodes import Add, And, LShr, Shl, Sub, URem, Xor, ZExt
 
 MAX_ELEMENTS = 256  # Longer vectors and aggregates are not spelled out.
 NO_FLAGS: frozenset[str] = frozenset()

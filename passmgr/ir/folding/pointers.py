@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from passmgr.ir.calls import Call
-from passmgr.ir.constants import Constant, ConstantExpr, ConstantInt, Null, Poison, Undef
+from passmgr.ir.basics.constants import Constant, ConstantExpr, ConstantInt, Null, Poison, Undef
+from passmgr.ir.basics.types import I8, PTR, IntType, PointerType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.addresses import strip_offsets
 from passmgr.ir.folding.operands import integer_in
-from passmgr.ir.function import Function
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import GlobalVariable
+from passmgr.ir.instructions.calls import Call
+from passmgr.ir.instructions.memory import Alloca, GetElementPtr
 from passmgr.ir.layout import DataLayout
-from passmgr.ir.memory import Alloca, GetElementPtr
-from passmgr.ir.types import I8, PTR, IntType, PointerType
-from passmgr.ir.values import Value
 
 _MAX_USERS = 32
 

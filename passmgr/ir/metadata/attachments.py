@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from passmgr.errors import IRError
+from passmgr.ir.basics.spelling import split_list
 from passmgr.ir.metadata.nodes import MDNode
 from passmgr.ir.metadata.table import Metadata
-from passmgr.ir.spelling import split_list
 
 _KIND = re.compile(r"[-a-zA-Z$._\\][-a-zA-Z$._0-9\\]*")
 _NODE = re.compile(r"![0-9]+|!\s*\{.*\}|!\w+\s*\(.*\)", re.DOTALL)

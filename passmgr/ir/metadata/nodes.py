@@ -8,9 +8,9 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import Constant, ConstantInt, MetadataValue
-from passmgr.ir.spelling import quote, unquote_bytes
-from passmgr.ir.types import IntType
+from passmgr.ir.basics.constants import Constant, ConstantInt, MetadataValue
+from passmgr.ir.basics.spelling import quote, unquote_bytes
+from passmgr.ir.basics.types import IntType
 
 if TYPE_CHECKING:
     from passmgr.ir.metadata.table import Metadata

@@ -8,11 +8,11 @@ from types import MappingProxyType
 from typing import NamedTuple, cast
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import Constant, ConstantInt, MetadataValue
+from passmgr.ir.basics.constants import Constant, ConstantInt, MetadataValue
+from passmgr.ir.basics.spelling import mentioned_globals, respell_globals, spell_metadata_name, split_list
+from passmgr.ir.basics.types import I32
 from passmgr.ir.metadata.debug_info import VIEWS, DICompileUnit, DILocation, DIScope, DISubprogram, SourceLocation
 from passmgr.ir.metadata.nodes import MDKeyword, MDNode, MDOperand, kind_of, spell_field, spell_operand, spell_tuple
-from passmgr.ir.spelling import mentioned_globals, respell_globals, spell_metadata_name, split_list
-from passmgr.ir.types import I32
 
 _SELF = re.compile(r'"[^"]*"|!self\b')
 _INSIDE = re.compile(r"[^({\"]*[({](.*)[)}]\s*$", re.DOTALL)

@@ -9,16 +9,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
-from passmgr.ir.calls import Call, CallBase
-from passmgr.ir.constants import InlineAsm
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.memory import Alloca
-from passmgr.ir.terminators import Switch
-from passmgr.ir.types import LABEL, METADATA, TOKEN, VOID, TargetType, Type
-from passmgr.ir.values import Argument, Value
+from passmgr.ir.basics.constants import InlineAsm
+from passmgr.ir.basics.types import LABEL, METADATA, TOKEN, VOID, TargetType, Type
+from passmgr.ir.basics.values import Argument, Value
+from passmgr.ir.instructions.calls import Call, CallBase
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.memory import Alloca
+from passmgr.ir.instructions.terminators import Switch
 
 if TYPE_CHECKING:
-    from passmgr.ir.block import Block
+    from passmgr.ir.functions.block import Block
 
 _Purpose = Literal["thread", "unroll", "inline"]
 

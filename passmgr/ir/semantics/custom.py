@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from passmgr.errors import IRError
-from passmgr.ir.calls import Call
+from passmgr.ir.basics.types import FunctionType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.globals import Callee
-from passmgr.ir.types import FunctionType
-from passmgr.ir.values import Value
+from passmgr.ir.instructions.calls import Call
 
 if TYPE_CHECKING:
-    from passmgr.ir.function import Function
-    from passmgr.ir.module import Module
+    from passmgr.ir.functions.function import Function
+    from passmgr.ir.modules.module import Module
 
 _Bounds = tuple[int, int]
 

@@ -6,8 +6,7 @@ or to refuse it.
 
 from __future__ import annotations
 
-from passmgr.ir.calls import CallBase
-from passmgr.ir.constants import (
+from passmgr.ir.basics.constants import (
     ConstantAggregate,
     ConstantFloat,
     ConstantInt,
@@ -16,14 +15,15 @@ from passmgr.ir.constants import (
     Undef,
     ZeroInitializer,
 )
+from passmgr.ir.basics.types import VectorType
+from passmgr.ir.basics.values import Argument, Value
 from passmgr.ir.globals import Global
-from passmgr.ir.instruction import POISON_FLAGS, Instruction
-from passmgr.ir.memory import Alloca, GetElementPtr, Load, MemoryAccess
-from passmgr.ir.operations import BinaryOp, Cast, Compare, FNeg, Freeze, Select
+from passmgr.ir.instructions.calls import CallBase
+from passmgr.ir.instructions.instruction import POISON_FLAGS, Instruction
+from passmgr.ir.instructions.memory import Alloca, GetElementPtr, Load, MemoryAccess
+from passmgr.ir.instructions.operations import BinaryOp, Cast, Compare, FNeg, Freeze, Select
+from passmgr.ir.instructions.terminators import CondBr, IndirectBr, Ret, Switch
 from passmgr.ir.semantics.custom import custom_intrinsic
-from passmgr.ir.terminators import CondBr, IndirectBr, Ret, Switch
-from passmgr.ir.types import VectorType
-from passmgr.ir.values import Argument, Value
 
 # To break one of these attributes or kinds of metadata gives poison.
 POISON_PROMISES = ("range", "nonnull", "align", "nofpclass")

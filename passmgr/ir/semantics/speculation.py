@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from passmgr.ir.calls import Call
-from passmgr.ir.constants import ConstantAggregate, ConstantInt
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.memory import GetElementPtr
-from passmgr.ir.operations import BinaryOp, Cast, Compare
+from passmgr.ir.basics.constants import ConstantAggregate, ConstantInt
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.calls import Call
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.memory import GetElementPtr
+from passmgr.ir.instructions.operations import BinaryOp, Cast, Compare
 from passmgr.ir.semantics.copying import is_unknown_intrinsic
 from passmgr.ir.semantics.poison import CHECKED_PROMISES, DIVISIONS, POISON_PROMISES
-from passmgr.ir.values import Value
 
 if TYPE_CHECKING:
-    from passmgr.ir.function import Function
+    from passmgr.ir.functions.function import Function
 
 _COMPUTING = frozenset(
     {"fneg", "freeze", "select", "extractvalue", "insertvalue", "extractelement", "insertelement", "shufflevector"}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from passmgr.errors import Error
-from passmgr.ir.function import Function
-from passmgr.ir.module import Module
+from passmgr.ir.functions.function import Function
+from passmgr.ir.modules.module import Module
 from passmgr.ir.verifier.findings import Memo
 from passmgr.ir.verifier.structure import check_body
 from passmgr.ir.verifier.symbols import check_outside_bodies

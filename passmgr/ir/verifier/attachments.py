@@ -6,12 +6,12 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from passmgr.errors import IRError
-from passmgr.ir.calls import Call, CallBase, Invoke
-from passmgr.ir.constants import ConstantFloat, ConstantInt
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.basics.constants import ConstantFloat, ConstantInt
+from passmgr.ir.basics.types import FLOAT, I32, I64, FloatType, PointerType, Type
+from passmgr.ir.instructions.calls import Call, CallBase, Invoke
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.terminators import Terminator
 from passmgr.ir.metadata import MDNode, MDOperand
-from passmgr.ir.terminators import Terminator
-from passmgr.ir.types import FLOAT, I32, I64, FloatType, PointerType, Type
 from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable, Memo
 
 _ACCESSES = ("load", "store", "call", "va_arg", "atomicrmw", "cmpxchg")

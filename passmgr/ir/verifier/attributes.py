@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_PARAMETERS, OF_RESULTS, words
-from passmgr.ir.attributes import Attributes
-from passmgr.ir.spelling import small_number
-from passmgr.ir.types import VOID, FunctionType, IntType, PointerType, Type, VectorType
+from passmgr.ir.basics.attribute_names import OF_FUNCTIONS, OF_PARAMETERS, OF_RESULTS, words
+from passmgr.ir.basics.attributes import Attributes
+from passmgr.ir.basics.spelling import small_number
+from passmgr.ir.basics.types import VOID, FunctionType, IntType, PointerType, Type, VectorType
 from passmgr.ir.verifier.findings import Excusable
 from passmgr.ir.verifier.types import AMX, bits, is_floating
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from passmgr.ir.block import Block
-from passmgr.ir.calls import Invoke
 from passmgr.ir.dominance import DominatorTree
-from passmgr.ir.function import Function
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.function import Function
+from passmgr.ir.instructions.calls import Invoke
+from passmgr.ir.instructions.instruction import Instruction
 
 
 class Availability:

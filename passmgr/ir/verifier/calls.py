@@ -9,17 +9,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from passmgr.ir.attributes import Attributes
-from passmgr.ir.calls import CallBase, CallBr, Invoke
-from passmgr.ir.constants import Constant, ConstantExpr, ConstantFloat, ConstantInt, InlineAsm, Poison, Undef
-from passmgr.ir.exceptions import CatchPad, CleanupPad
-from passmgr.ir.function import Function
+from passmgr.ir.basics.attributes import Attributes
+from passmgr.ir.basics.constants import Constant, ConstantExpr, ConstantFloat, ConstantInt, InlineAsm, Poison, Undef
+from passmgr.ir.basics.types import I32, I64, LABEL, METADATA, VOID, PointerType, StructType
+from passmgr.ir.basics.values import Argument, Local, Value
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global
-from passmgr.ir.instruction import FAST_MATH_FLAGS, Instruction
-from passmgr.ir.memory import Alloca, Load, Store
-from passmgr.ir.terminators import Ret
-from passmgr.ir.types import I32, I64, LABEL, METADATA, VOID, PointerType, StructType
-from passmgr.ir.values import Argument, Local, Value
+from passmgr.ir.instructions.calls import CallBase, CallBr, Invoke
+from passmgr.ir.instructions.exceptions import CatchPad, CleanupPad
+from passmgr.ir.instructions.instruction import FAST_MATH_FLAGS, Instruction
+from passmgr.ir.instructions.memory import Alloca, Load, Store
+from passmgr.ir.instructions.terminators import Ret
 from passmgr.ir.verifier.attributes import check_attributes, range_of
 from passmgr.ir.verifier.conventions import check_convention, is_entry_point
 from passmgr.ir.verifier.findings import Excusable, Memo, Rule

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passmgr.ir.constants import (
+from passmgr.ir.basics.constants import (
     CAST_OPCODES,
     BlockAddress,
     Constant,
@@ -13,9 +13,9 @@ from passmgr.ir.constants import (
     Null,
     ZeroInitializer,
 )
-from passmgr.ir.function import Function
+from passmgr.ir.basics.types import ArrayType, PointerType, StructType, TargetType, VectorType
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global
-from passmgr.ir.types import ArrayType, PointerType, StructType, TargetType, VectorType
 from passmgr.ir.verifier.findings import Memo
 from passmgr.ir.verifier.operands import can_cast
 from passmgr.ir.verifier.ownership import check_owner

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from passmgr.ir.function import Function
-from passmgr.ir.types import VOID
+from passmgr.ir.basics.types import VOID
+from passmgr.ir.functions.function import Function
 
 _SPELLING = r"|cc ?\d+|\w+cc(?:\(\d+\))?|(?:amdgpu|ptx|spir|aarch64)_\w+"
 _KERNELS = ("amdgpu_kernel", "spir_kernel", "amdgpu_cs_chain", "amdgpu_cs_chain_preserve")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from passmgr.ir.block import Block
-from passmgr.ir.calls import CallBase
 from passmgr.ir.dominance import DominatorTree
-from passmgr.ir.function import Function
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.function import Function
+from passmgr.ir.instructions.calls import CallBase
 from passmgr.ir.verifier.findings import Finding
 from passmgr.ir.verifier.intrinsics import family_of
 

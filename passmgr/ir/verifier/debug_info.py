@@ -9,14 +9,14 @@ from __future__ import annotations
 import re
 
 from passmgr.errors import IRError
-from passmgr.ir.calls import CallBase
-from passmgr.ir.constants import MetadataValue
-from passmgr.ir.debug import DebugRecord
-from passmgr.ir.function import Function
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.basics.constants import MetadataValue
+from passmgr.ir.basics.types import IntType, PointerType
+from passmgr.ir.functions.function import Function
+from passmgr.ir.instructions.calls import CallBase
+from passmgr.ir.instructions.debug import DebugRecord
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.phi import Phi
 from passmgr.ir.metadata import DILocation, DIScope, DISubprogram, MDNode
-from passmgr.ir.phi import Phi
-from passmgr.ir.types import IntType, PointerType
 from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable, Finding
 
 # Nearly every instruction has a location of its own, and to parse each would cost more than all other checks together.

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from passmgr.errors import VerifyError
-from passmgr.ir.block import Block
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.names import Names
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.names import Names
+from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.verifier.tbaa import AccessTags
 
 if TYPE_CHECKING:
     from passmgr.ir.globals import Global
-    from passmgr.ir.module import Module
+    from passmgr.ir.modules.module import Module
 
 Rule = Callable[[Any], str | None]
 """A rule returns what is wrong with its subject, or None."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from passmgr.ir.function import Function
-from passmgr.ir.types import LABEL, METADATA, VOID, FunctionType
+from passmgr.ir.basics.types import LABEL, METADATA, VOID, FunctionType
+from passmgr.ir.functions.function import Function
 from passmgr.ir.verifier.attributes import check_attributes
 from passmgr.ir.verifier.conventions import check_function_convention
 from passmgr.ir.verifier.findings import Excusable, Memo

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 
-from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_PARAMETERS
-from passmgr.ir.calls import CallBase, CallBr
-from passmgr.ir.constants import (
+from passmgr.ir.basics.attribute_names import OF_FUNCTIONS, OF_PARAMETERS
+from passmgr.ir.basics.constants import (
     TRUE,
     Constant,
     ConstantExpr,
@@ -18,15 +17,16 @@ from passmgr.ir.constants import (
     Poison,
     Undef,
 )
-from passmgr.ir.exceptions import CatchPad, LandingPad
-from passmgr.ir.function import Function
+from passmgr.ir.basics.types import VOID, FloatType, IntType, PointerType, Type, VectorType
+from passmgr.ir.basics.values import Value
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global, GlobalVariable
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.memory import Alloca
-from passmgr.ir.operations import FLOAT_PREDICATES, INT_PREDICATES
-from passmgr.ir.terminators import Ret
-from passmgr.ir.types import VOID, FloatType, IntType, PointerType, Type, VectorType
-from passmgr.ir.values import Value
+from passmgr.ir.instructions.calls import CallBase, CallBr
+from passmgr.ir.instructions.exceptions import CatchPad, LandingPad
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.memory import Alloca
+from passmgr.ir.instructions.operations import FLOAT_PREDICATES, INT_PREDICATES
+from passmgr.ir.instructions.terminators import Ret
 from passmgr.ir.verifier.attachments import check_scope_list
 from passmgr.ir.verifier.attributes import WITH_AN_ARGUMENT
 from passmgr.ir.verifier.findings import Excusable, Rule

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passmgr.ir.constants import ConstantInt
+from passmgr.ir.basics.constants import ConstantInt
 from passmgr.ir.metadata import MDNode, MDOperand, Metadata
 from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable
 

@@ -7,27 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import Constant, ConstantInt, ZeroInitializer
-from passmgr.ir.exceptions import CatchPad, CatchRet, CatchSwitch, CleanupPad, CleanupRet, LandingPad
-from passmgr.ir.instruction import FAST_MATH_FLAGS, Instruction
-from passmgr.ir.memory import Alloca, AtomicRMW, CmpXchg, Fence, GetElementPtr, Load, MemoryAccess, Store
-from passmgr.ir.operations import (
-    FLOAT_PREDICATES,
-    INT_PREDICATES,
-    BinaryOp,
-    Cast,
-    Compare,
-    ExtractElement,
-    ExtractValue,
-    FNeg,
-    Freeze,
-    InsertElement,
-    InsertValue,
-    Select,
-    ShuffleVector,
-)
-from passmgr.ir.terminators import CondBr, IndirectBr, Ret, Switch
-from passmgr.ir.types import (
+from passmgr.ir.basics.constants import Constant, ConstantInt, ZeroInitializer
+from passmgr.ir.basics.types import (
     I1,
     I32,
     TOKEN,
@@ -42,6 +23,25 @@ from passmgr.ir.types import (
     VectorType,
     element_at,
 )
+from passmgr.ir.instructions.exceptions import CatchPad, CatchRet, CatchSwitch, CleanupPad, CleanupRet, LandingPad
+from passmgr.ir.instructions.instruction import FAST_MATH_FLAGS, Instruction
+from passmgr.ir.instructions.memory import Alloca, AtomicRMW, CmpXchg, Fence, GetElementPtr, Load, MemoryAccess, Store
+from passmgr.ir.instructions.operations import (
+    FLOAT_PREDICATES,
+    INT_PREDICATES,
+    BinaryOp,
+    Cast,
+    Compare,
+    ExtractElement,
+    ExtractValue,
+    FNeg,
+    Freeze,
+    InsertElement,
+    InsertValue,
+    Select,
+    ShuffleVector,
+)
+from passmgr.ir.instructions.terminators import CondBr, IndirectBr, Ret, Switch
 from passmgr.ir.verifier.findings import Rule
 from passmgr.ir.verifier.types import AMX, bits, foreign_to, is_floating, is_scalable, is_sized, lanes
 

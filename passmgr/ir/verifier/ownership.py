@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from passmgr.ir.block import Block
-from passmgr.ir.function import Function
+from passmgr.ir.basics.values import Argument, Value
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.values import Argument, Value
+from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.verifier.findings import Memo, fault
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from passmgr.ir.block import Block
-from passmgr.ir.calls import Invoke
-from passmgr.ir.constants import ZeroInitializer
-from passmgr.ir.exceptions import CatchPad, CatchSwitch, CleanupPad, CleanupRet, LandingPad, Resume
-from passmgr.ir.function import Function
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.types import TOKEN, Type
-from passmgr.ir.values import Value
+from passmgr.ir.basics.constants import ZeroInitializer
+from passmgr.ir.basics.types import TOKEN, Type
+from passmgr.ir.basics.values import Value
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.function import Function
+from passmgr.ir.instructions.calls import Invoke
+from passmgr.ir.instructions.exceptions import CatchPad, CatchSwitch, CleanupPad, CleanupRet, LandingPad, Resume
+from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.verifier.findings import Finding
 
 _NONE = ZeroInitializer(TOKEN)

@@ -11,8 +11,7 @@ from ast import literal_eval
 from functools import lru_cache
 from typing import Any
 
-from passmgr.ir.intrinsics import find_intrinsic
-from passmgr.ir.types import (
+from passmgr.ir.basics.types import (
     I1,
     VOID,
     FloatType,
@@ -24,6 +23,7 @@ from passmgr.ir.types import (
     VectorType,
     shaped_like,
 )
+from passmgr.ir.intrinsics import find_intrinsic
 from passmgr.ir.verifier.findings import Excusable
 from passmgr.ir.verifier.types import bits, lanes
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from passmgr.ir.calls import CallBase, Invoke
-from passmgr.ir.constants import Constant, ConstantInt, InlineAsm
-from passmgr.ir.function import Function
+from passmgr.ir.basics.constants import Constant, ConstantInt, InlineAsm
+from passmgr.ir.basics.types import LABEL, METADATA, TOKEN, VOID
+from passmgr.ir.basics.values import Local, Value
+from passmgr.ir.functions.function import Function
+from passmgr.ir.functions.names import Names
 from passmgr.ir.globals import Global
-from passmgr.ir.instruction import FAST_MATH_FLAGS, Instruction
-from passmgr.ir.memory import Alloca
-from passmgr.ir.names import Names
-from passmgr.ir.phi import Phi
-from passmgr.ir.types import LABEL, METADATA, TOKEN, VOID
-from passmgr.ir.values import Local, Value
+from passmgr.ir.instructions.calls import CallBase, Invoke
+from passmgr.ir.instructions.instruction import FAST_MATH_FLAGS, Instruction
+from passmgr.ir.instructions.memory import Alloca
+from passmgr.ir.instructions.phi import Phi
 from passmgr.ir.verifier.attachments import check_attachments
 from passmgr.ir.verifier.availability import Availability
 from passmgr.ir.verifier.calls import check_arguments, check_call, misuse_of_swift_error

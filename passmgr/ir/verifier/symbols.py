@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from passmgr.ir.constants import Constant, ConstantAggregate, ConstantExpr, ConstantInt, Null, globals_in, is_zero
-from passmgr.ir.function import Function
+from passmgr.ir.basics.constants import (
+    Constant,
+    ConstantAggregate,
+    ConstantExpr,
+    ConstantInt,
+    Null,
+    globals_in,
+    is_zero,
+)
+from passmgr.ir.basics.header import ALIAS_LINKAGES, DECLARATION_LINKAGES, FUNCTION_LINKAGES
+from passmgr.ir.basics.types import I32, ArrayType, PointerType, StructType
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
-from passmgr.ir.header import ALIAS_LINKAGES, DECLARATION_LINKAGES, FUNCTION_LINKAGES
 from passmgr.ir.metadata import DISubprogram, MDNode
-from passmgr.ir.module import Module
-from passmgr.ir.types import I32, ArrayType, PointerType, StructType
+from passmgr.ir.modules.module import Module
 from passmgr.ir.verifier.attachments import check_ranges
 from passmgr.ir.verifier.constants import check_constant
 from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable, Memo

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from passmgr.ir.constants import ConstantInt
+from passmgr.ir.basics.constants import ConstantInt
+from passmgr.ir.basics.types import Type
 from passmgr.ir.metadata import MDNode, MDOperand
-from passmgr.ir.types import Type
 
 _Fields = list[tuple[MDOperand, int]]
 

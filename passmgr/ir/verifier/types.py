@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from weakref import WeakSet
 
-from passmgr.ir.types import TOKEN, ArrayType, FloatType, IntType, PointerType, StructType, TargetType, Type, VectorType
+from passmgr.ir.basics.types import (
+    TOKEN,
+    ArrayType,
+    FloatType,
+    IntType,
+    PointerType,
+    StructType,
+    TargetType,
+    Type,
+    VectorType,
+)
 
 AMX = TargetType("x86_amx")
 # For the names of target types, by their beginnings: whether they have a size, a zero, and may be in a global variable

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from passmgr.ir import Block, Function, Instruction
-from passmgr.ir.names import Names
-from passmgr.ir.printing import format_instruction
+from passmgr.ir.functions.names import Names
+from passmgr.ir.text.printing import format_instruction
 from passmgr.manager.events import Printed, Remark, Report
 from passmgr.manager.plugins.registry import hook_manager
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from passmgr.analyses.loops import Loop, LoopForest, Loops
 from passmgr.ir import Block, Function, Instruction, Names
+from passmgr.ir.basics.spelling import spell_name
 from passmgr.ir.internals import watching
-from passmgr.ir.spelling import spell_name
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
 from passmgr.manager.pipelines.nodes import Stage, Task, tasks_in, unrolled

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from passmgr.errors import VerifyError
 from passmgr.ir import Block, Function, Instruction, Module
-from passmgr.ir.global_text import format_header
+from passmgr.ir.functions.names import Names
 from passmgr.ir.internals import ModuleCheckpoint, add_nodes, body_of, header_of, install_body
 from passmgr.ir.metadata.mapping import replace_references
-from passmgr.ir.names import Names
-from passmgr.ir.printing import format_body
+from passmgr.ir.text.global_text import format_header
+from passmgr.ir.text.printing import format_body
 from passmgr.manager.errors import LocatedVerifyError
 
 _BYTES_AN_INSTRUCTION = 60

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
 from passmgr.errors import IRError
-from passmgr.ir.guard import put
-from passmgr.ir.instruction import PLAIN, Instruction
-from passmgr.ir.types import Type
-from passmgr.ir.values import Value
+from passmgr.ir.basics.guard import put
+from passmgr.ir.basics.types import Type
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.instruction import PLAIN, Instruction
 
 if TYPE_CHECKING:
-    from passmgr.ir.block import Block
+    from passmgr.ir.functions.block import Block
 
 _SEARCHED = 16  # A phi with more entries finds them through an index, so that editing it is not quadratic.
 

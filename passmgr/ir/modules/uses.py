@@ -13,16 +13,16 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, cast
 from weakref import WeakSet
 
-from passmgr.ir.constants import Constant, MetadataValue, globals_in
-from passmgr.ir.debug import DebugRecord
-from passmgr.ir.function import Function
+from passmgr.ir.basics.constants import Constant, MetadataValue, globals_in
+from passmgr.ir.basics.spelling import mentioned_globals
+from passmgr.ir.basics.values import Value
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.spelling import mentioned_globals
-from passmgr.ir.values import Value
+from passmgr.ir.instructions.debug import DebugRecord
+from passmgr.ir.instructions.instruction import Instruction
 
 if TYPE_CHECKING:
-    from passmgr.ir.module import Module
+    from passmgr.ir.modules.module import Module
 
 # A body's text that may name a global in a way that is no use, or that spans lines oddly, is parsed to find out.
 _IN_METADATA = re.compile(r"(?:#dbg_|metadata\b|!\s*\{|!DI)[^\n]*@|/\*")

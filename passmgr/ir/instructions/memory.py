@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from passmgr.ir.constants import ConstantInt
-from passmgr.ir.header import checked_align, checked_flag
-from passmgr.ir.instruction import PLAIN, Details, Instruction, flag_set
-from passmgr.ir.types import I1, VOID, PointerType, StructType, Type, VectorType, shaped_like
-from passmgr.ir.values import Value
+from passmgr.ir.basics.constants import ConstantInt
+from passmgr.ir.basics.header import checked_align, checked_flag
+from passmgr.ir.basics.types import I1, VOID, PointerType, StructType, Type, VectorType, shaped_like
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.instruction import PLAIN, Details, Instruction, flag_set
 
 _VOLATILE = frozenset({"volatile"})
 

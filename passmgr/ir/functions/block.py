@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import BlockAddress, Poison
-from passmgr.ir.guard import put, unguarded
-from passmgr.ir.instruction import NOWHERE, Instruction
-from passmgr.ir.phi import Phi
-from passmgr.ir.terminators import Br, Terminator
-from passmgr.ir.types import LABEL
-from passmgr.ir.values import Local, Value
+from passmgr.ir.basics.constants import BlockAddress, Poison
+from passmgr.ir.basics.guard import put, unguarded
+from passmgr.ir.basics.types import LABEL
+from passmgr.ir.basics.values import Local, Value
+from passmgr.ir.instructions.instruction import NOWHERE, Instruction
+from passmgr.ir.instructions.phi import Phi
+from passmgr.ir.instructions.terminators import Br, Terminator
 
 if TYPE_CHECKING:
-    from passmgr.ir.debug import DebugRecord
-    from passmgr.ir.function import Function
+    from passmgr.ir.functions.function import Function
+    from passmgr.ir.instructions.debug import DebugRecord
 
 _I = TypeVar("_I", bound=Instruction)
 
@@ -270,12 +270,12 @@ class Block(Local):
         return source
 
     def __str__(self) -> str:
-        from passmgr.ir.printing import format_block
+        from passmgr.ir.text.printing import format_block
 
         return format_block(self)
 
     def __repr__(self) -> str:
-        from passmgr.ir.names import Names
+        from passmgr.ir.functions.names import Names
 
         return f"<block {Names(self.function)[self]}>"
 

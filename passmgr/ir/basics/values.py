@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from passmgr.errors import IRError
-from passmgr.ir.guard import Guarded, put
-from passmgr.ir.types import Type
+from passmgr.ir.basics.guard import Guarded, put
+from passmgr.ir.basics.types import Type
 
 if TYPE_CHECKING:
-    from passmgr.ir.attributes import Attributes
-    from passmgr.ir.debug import DebugRecord
-    from passmgr.ir.function import Function
-    from passmgr.ir.instruction import Instruction
+    from passmgr.ir.basics.attributes import Attributes
+    from passmgr.ir.functions.function import Function
+    from passmgr.ir.instructions.debug import DebugRecord
+    from passmgr.ir.instructions.instruction import Instruction
 
 
 class Value(Guarded):

@@ -6,20 +6,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from passmgr.errors import IRError
-from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
-from passmgr.ir.block import Block
-from passmgr.ir.body import Body, BodySource
-from passmgr.ir.calls import CallBase
-from passmgr.ir.constants import BlockAddress, Constant, ConstantExpr, ConstantInt, Poison, globals_in, zero
+from passmgr.ir.basics.attributes import NO_ATTRIBUTES, Attributes
+from passmgr.ir.basics.constants import BlockAddress, Constant, ConstantExpr, ConstantInt, Poison, globals_in, zero
+from passmgr.ir.basics.header import Header
+from passmgr.ir.basics.types import I32, TOKEN, FunctionType
+from passmgr.ir.basics.values import Argument, Value, checked_name
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.body import Body, BodySource
 from passmgr.ir.globals import Callee
-from passmgr.ir.header import Header
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.instructions.calls import CallBase
+from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.metadata import DISubprogram
-from passmgr.ir.types import I32, TOKEN, FunctionType
-from passmgr.ir.values import Argument, Value, checked_name
 
 if TYPE_CHECKING:
-    from passmgr.ir.module import Module
+    from passmgr.ir.modules.module import Module
 
 _DEFINITIONS_ONLY = ("dbg", "prof")  # Kinds of attachment that describe a body.
 
@@ -249,7 +249,7 @@ class Function(Callee):
         self._copy_body(saved._body)
 
     def __str__(self) -> str:
-        from passmgr.ir.printing import format_function
+        from passmgr.ir.text.printing import format_function
 
         return format_function(self)
 

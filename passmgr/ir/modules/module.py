@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from passmgr.errors import IRError
-from passmgr.ir import special_lists
-from passmgr.ir.attribute_names import OF_FUNCTIONS
-from passmgr.ir.attributes import checked_attributes
-from passmgr.ir.constants import Constant, ConstantInt, ConstantString, Null, zero
-from passmgr.ir.function import Function
+from passmgr.ir.basics.attribute_names import OF_FUNCTIONS
+from passmgr.ir.basics.attributes import checked_attributes
+from passmgr.ir.basics.constants import Constant, ConstantInt, ConstantString, Null, zero
+from passmgr.ir.basics.header import Comdat, Header, checked_text
+from passmgr.ir.basics.spelling import spell_name
+from passmgr.ir.basics.types import I8, I32, FunctionType, PointerType, StructType, Type, is_storable
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
-from passmgr.ir.header import Comdat, Header, checked_text
-from passmgr.ir.instruction import Instruction
+from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.layout import DataLayout
 from passmgr.ir.metadata import Metadata
-from passmgr.ir.replacing import follow_in_metadata, replace_constants
-from passmgr.ir.special_lists import Structor
-from passmgr.ir.spelling import spell_name
-from passmgr.ir.types import I8, I32, FunctionType, PointerType, StructType, Type, is_storable
-from passmgr.ir.uses import UseIndex
+from passmgr.ir.modules import special_lists
+from passmgr.ir.modules.replacing import follow_in_metadata, replace_constants
+from passmgr.ir.modules.special_lists import Structor
+from passmgr.ir.modules.uses import UseIndex
 
 _G = TypeVar("_G", bound=Global)
 
@@ -346,7 +346,7 @@ class Module:
         self._changed(target)
 
     def __str__(self) -> str:
-        from passmgr.ir.printing import format_module
+        from passmgr.ir.text.printing import format_module
 
         return format_module(self)
 

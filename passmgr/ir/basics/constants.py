@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from passmgr.errors import IRError
-from passmgr.ir.guard import put
-from passmgr.ir.spelling import quote
-from passmgr.ir.types import (
+from passmgr.ir.basics.guard import put
+from passmgr.ir.basics.spelling import quote
+from passmgr.ir.basics.types import (
     DOUBLE,
     FLOAT,
     I1,
@@ -27,11 +27,11 @@ from passmgr.ir.types import (
     Type,
     VectorType,
 )
-from passmgr.ir.values import Value
+from passmgr.ir.basics.values import Value
 
 if TYPE_CHECKING:
-    from passmgr.ir.block import Block
-    from passmgr.ir.function import Function
+    from passmgr.ir.functions.block import Block
+    from passmgr.ir.functions.function import Function
 
 _C = TypeVar("_C", bound="Constant")
 _interned: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()

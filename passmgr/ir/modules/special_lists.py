@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import Constant, ConstantAggregate, ConstantExpr, ConstantInt, Null
+from passmgr.ir.basics.constants import Constant, ConstantAggregate, ConstantExpr, ConstantInt, Null
+from passmgr.ir.basics.types import I32, PTR, ArrayType, StructType
 from passmgr.ir.globals import Global, GlobalVariable
-from passmgr.ir.types import I32, PTR, ArrayType, StructType
 
 if TYPE_CHECKING:
-    from passmgr.ir.module import Module
+    from passmgr.ir.modules.module import Module
 
 
 class Structor(NamedTuple):

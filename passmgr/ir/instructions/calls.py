@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, cast
 
 from passmgr.errors import IRError
-from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_RESULTS
-from passmgr.ir.attributes import (
+from passmgr.ir.basics.attribute_names import OF_FUNCTIONS, OF_RESULTS
+from passmgr.ir.basics.attributes import (
     ANY_EFFECTS,
     NO_ACCESS,
     NO_ATTRIBUTES,
@@ -20,19 +20,19 @@ from passmgr.ir.attributes import (
     checked_attributes,
     checked_per_parameter,
 )
-from passmgr.ir.constants import FALSE, TRUE, InlineAsm
+from passmgr.ir.basics.constants import FALSE, TRUE, InlineAsm
+from passmgr.ir.basics.guard import put
+from passmgr.ir.basics.header import checked_convention, one_of
+from passmgr.ir.basics.spelling import quote
+from passmgr.ir.basics.types import FunctionType, PointerType
+from passmgr.ir.basics.values import Value
 from passmgr.ir.globals import Callee
-from passmgr.ir.guard import put
-from passmgr.ir.header import checked_convention, one_of
-from passmgr.ir.instruction import Details, Instruction
-from passmgr.ir.spelling import quote
-from passmgr.ir.terminators import Terminator
-from passmgr.ir.types import FunctionType, PointerType
-from passmgr.ir.values import Value
+from passmgr.ir.instructions.instruction import Details, Instruction
+from passmgr.ir.instructions.terminators import Terminator
 
 if TYPE_CHECKING:
-    from passmgr.ir.block import Block
-    from passmgr.ir.function import Function
+    from passmgr.ir.functions.block import Block
+    from passmgr.ir.functions.function import Function
 
 _INERT_BUNDLES = ('"ptrauth"', '"kcfi"', '"convergencectrl"', '"deactivation-symbol"')
 _READING_BUNDLES = ('"deopt"', '"funclet"')

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from passmgr.errors import IRError
-from passmgr.ir.guard import Guarded, put, unguarded
-from passmgr.ir.values import Local, Value
+from passmgr.ir.basics.guard import Guarded, put, unguarded
+from passmgr.ir.basics.values import Local, Value
 
 if TYPE_CHECKING:
-    from passmgr.ir.instruction import Instruction
+    from passmgr.ir.instructions.instruction import Instruction
 
 
 class DebugRecord(Guarded):

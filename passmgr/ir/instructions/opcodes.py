@@ -1,6 +1,6 @@
 """One class for each binary operation, comparison and cast."""
 
-from passmgr.ir.operations import BinaryOp, Cast, Compare
+from passmgr.ir.instructions.operations import BinaryOp, Cast, Compare
 
 
 class Add(BinaryOp):

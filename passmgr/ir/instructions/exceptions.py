@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from passmgr.ir.instruction import PLAIN, UNWINDS_TO_CALLER, Details, Instruction, flag_set
-from passmgr.ir.terminators import Terminator
-from passmgr.ir.types import TOKEN, VOID, Type
-from passmgr.ir.values import Value
+from passmgr.ir.basics.types import TOKEN, VOID, Type
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.instruction import PLAIN, UNWINDS_TO_CALLER, Details, Instruction, flag_set
+from passmgr.ir.instructions.terminators import Terminator
 
 if TYPE_CHECKING:
-    from passmgr.ir.block import Block
+    from passmgr.ir.functions.block import Block
 
 
 class _Pad(Instruction):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
-from passmgr.ir.block import Block
-from passmgr.ir.names import Names
-from passmgr.ir.phi import Phi
-from passmgr.ir.spelling import read_name
-from passmgr.ir.terminators import Terminator
-from passmgr.ir.values import Argument, Local, Value
+from passmgr.ir.basics.spelling import read_name
+from passmgr.ir.basics.values import Argument, Local, Value
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.names import Names
+from passmgr.ir.instructions.phi import Phi
+from passmgr.ir.instructions.terminators import Terminator
 
 if TYPE_CHECKING:
-    from passmgr.ir.function import Function
+    from passmgr.ir.functions.function import Function
 
 
 class BodySource(Protocol):

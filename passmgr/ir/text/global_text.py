@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from passmgr.ir.function import Function
+from passmgr.ir.basics.spelling import quote
+from passmgr.ir.basics.types import StructType
+from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
-from passmgr.ir.spelling import quote
-from passmgr.ir.types import StructType
 
 if TYPE_CHECKING:
-    from passmgr.ir.module import Module
+    from passmgr.ir.modules.module import Module
 
 
 def format_preamble(module: Module) -> list[str]:

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
-from passmgr.ir.calls import CallBase, CallBr, Invoke
-from passmgr.ir.debug import DebugRecord
-from passmgr.ir.exceptions import CatchPad, CatchRet, CatchSwitch, CleanupPad, CleanupRet, LandingPad
-from passmgr.ir.instruction import Details, Instruction
-from passmgr.ir.memory import Alloca, AtomicRMW, CmpXchg, Fence, GetElementPtr, Load, Store, VAArg
-from passmgr.ir.names import Names
-from passmgr.ir.operations import BinaryOp, Cast, Compare
-from passmgr.ir.phi import Phi
-from passmgr.ir.terminators import Br, CondBr, IndirectBr, Ret, Switch, Unreachable
-from passmgr.ir.types import METADATA, PointerType
-from passmgr.ir.values import Value
+from passmgr.ir.basics.types import METADATA, PointerType
+from passmgr.ir.basics.values import Value
+from passmgr.ir.functions.names import Names
+from passmgr.ir.instructions.calls import CallBase, CallBr, Invoke
+from passmgr.ir.instructions.debug import DebugRecord
+from passmgr.ir.instructions.exceptions import CatchPad, CatchRet, CatchSwitch, CleanupPad, CleanupRet, LandingPad
+from passmgr.ir.instructions.instruction import Details, Instruction
+from passmgr.ir.instructions.memory import Alloca, AtomicRMW, CmpXchg, Fence, GetElementPtr, Load, Store, VAArg
+from passmgr.ir.instructions.operations import BinaryOp, Cast, Compare
+from passmgr.ir.instructions.phi import Phi
+from passmgr.ir.instructions.terminators import Br, CondBr, IndirectBr, Ret, Switch, Unreachable
 
 _FLAG_ORDER = (
     "weak volatile inalloca swifterror inbounds nusw nuw nsw exact disjoint nneg samesign "

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from passmgr.errors import IRError
-from passmgr.ir.attribute_names import OF_FUNCTIONS, OF_PARAMETERS
-from passmgr.ir.guard import Guarded, put
+from passmgr.ir.basics.attribute_names import OF_FUNCTIONS, OF_PARAMETERS
+from passmgr.ir.basics.guard import Guarded, put
 
 _ATTRIBUTE = re.compile(r'("[^"]*"|[\w#-]+)\s*(?:=\s*(.*)|\((.*)\)|(.*))', re.DOTALL)
 

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import Constant, MetadataValue, globals_in, substitute
-from passmgr.ir.debug import DebugRecord
+from passmgr.ir.basics.constants import Constant, MetadataValue, globals_in, substitute
+from passmgr.ir.basics.spelling import respell_globals
 from passmgr.ir.globals import Global
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.spelling import respell_globals
-from passmgr.ir.uses import Observer
+from passmgr.ir.instructions.debug import DebugRecord
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.modules.uses import Observer
 
 if TYPE_CHECKING:
-    from passmgr.ir.module import Module
+    from passmgr.ir.modules.module import Module
 
 
 def replace_constants(

@@ -6,18 +6,18 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from passmgr.ir.block import Block
-from passmgr.ir.function import Function
-from passmgr.ir.global_text import format_header, format_preamble, format_variable
+from passmgr.ir.basics.spelling import mentioned_globals, read_name, respell_globals, spell_name
+from passmgr.ir.basics.types import VOID
+from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.function import Function
+from passmgr.ir.functions.names import Names
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
-from passmgr.ir.instruction import Instruction
-from passmgr.ir.instruction_text import FORMATTERS, format_record
-from passmgr.ir.names import Names
-from passmgr.ir.spelling import mentioned_globals, read_name, respell_globals, spell_name
-from passmgr.ir.types import VOID
+from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.text.global_text import format_header, format_preamble, format_variable
+from passmgr.ir.text.instruction_text import FORMATTERS, format_record
 
 if TYPE_CHECKING:
-    from passmgr.ir.module import Module
+    from passmgr.ir.modules.module import Module
 
 _NAME = r'(?:[-a-zA-Z$._0-9]+|"[^"]*")'
 _BLOCK_ADDRESS = re.compile(rf'blockaddress\s*\(\s*(@{_NAME})\s*,\s*%({_NAME})\s*\)|"[^"]*"|;[^\n]*')

@@ -7,18 +7,18 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from passmgr.errors import IRError
-from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
-from passmgr.ir.constants import ConstantInt, Poison
-from passmgr.ir.guard import put, unguarded
+from passmgr.ir.basics.attributes import NO_ATTRIBUTES, Attributes
+from passmgr.ir.basics.constants import ConstantInt, Poison
+from passmgr.ir.basics.guard import put, unguarded
+from passmgr.ir.basics.types import Type
+from passmgr.ir.basics.values import Local, Value, checked_name
 from passmgr.ir.metadata import DILocation, MDNode
 from passmgr.ir.metadata.attachments import checked_attachment, read_attachments
-from passmgr.ir.types import Type
-from passmgr.ir.values import Local, Value, checked_name
 
 if TYPE_CHECKING:
-    from passmgr.ir.block import Block
-    from passmgr.ir.debug import DebugRecord
-    from passmgr.ir.function import Function
+    from passmgr.ir.functions.block import Block
+    from passmgr.ir.functions.function import Function
+    from passmgr.ir.instructions.debug import DebugRecord
 
 FAST_MATH_FLAGS = frozenset({"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"})
 POISON_FLAGS = frozenset(
@@ -321,7 +321,7 @@ class Instruction(Local):
         return can_speculate(self)
 
     def __str__(self) -> str:
-        from passmgr.ir.printing import format_instruction
+        from passmgr.ir.text.printing import format_instruction
 
         return format_instruction(self)
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from passmgr.errors import IRError
-from passmgr.ir.constants import ConstantInt
-from passmgr.ir.guard import put
-from passmgr.ir.instruction import NOWHERE, Instruction
-from passmgr.ir.types import LABEL, VOID
-from passmgr.ir.values import Value
+from passmgr.ir.basics.constants import ConstantInt
+from passmgr.ir.basics.guard import put
+from passmgr.ir.basics.types import LABEL, VOID
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.instruction import NOWHERE, Instruction
 
 if TYPE_CHECKING:
-    from passmgr.ir.block import Block
+    from passmgr.ir.functions.block import Block
 
 
 class Terminator(Instruction):

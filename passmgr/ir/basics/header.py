@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from passmgr.errors import IRError
-from passmgr.ir.attributes import NO_ATTRIBUTES, Attributes
-from passmgr.ir.constants import Constant
-from passmgr.ir.spelling import spell_name
+from passmgr.ir.basics.attributes import NO_ATTRIBUTES, Attributes
+from passmgr.ir.basics.constants import Constant
+from passmgr.ir.basics.spelling import spell_name
 
 LOCAL_LINKAGES = ("private", "internal")
 DECLARATION_LINKAGES = ("external", "extern_weak")

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from passmgr.errors import IRError
-from passmgr.ir.guard import Guarded, put
-from passmgr.ir.spelling import read_name
+from passmgr.ir.basics.guard import Guarded, put
+from passmgr.ir.basics.spelling import read_name
 
 MAX_INT_BITS = 2**23
 

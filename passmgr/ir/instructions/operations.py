@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from passmgr.errors import IRError
-from passmgr.ir.instruction import PLAIN, Details, Instruction, flag_set, with_flags
-from passmgr.ir.types import I1, Type, VectorType, element_at, shaped_like
-from passmgr.ir.values import Value
+from passmgr.ir.basics.types import I1, Type, VectorType, element_at, shaped_like
+from passmgr.ir.basics.values import Value
+from passmgr.ir.instructions.instruction import PLAIN, Details, Instruction, flag_set, with_flags
 
 INT_PREDICATES = frozenset({"eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"})
 FLOAT_PREDICATES = frozenset(

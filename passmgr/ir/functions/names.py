@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from passmgr.ir.constants import Constant
-from passmgr.ir.spelling import is_bare_name, quote
-from passmgr.ir.types import VOID
-from passmgr.ir.values import Local, Value
+from passmgr.ir.basics.constants import Constant
+from passmgr.ir.basics.spelling import is_bare_name, quote
+from passmgr.ir.basics.types import VOID
+from passmgr.ir.basics.values import Local, Value
 
 if TYPE_CHECKING:
-    from passmgr.ir.function import Function
+    from passmgr.ir.functions.function import Function
 
 
 class Names(dict[Value, str]):

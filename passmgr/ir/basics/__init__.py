@@ -1,0 +1,1 @@
+"""What needs no module: types, values, constants, attributes, and how LLVM spells names."""

@@ -1,0 +1,1 @@
+"""Functions, their bodies and their blocks."""

@@ -1,0 +1,1 @@
+"""A class for each opcode, and the debug records that stand between instructions."""

@@ -1,0 +1,1 @@
+"""Modules, and the edits that reach across one."""

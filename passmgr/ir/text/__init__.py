@@ -1,0 +1,1 @@
+"""The printer: LLVM's text for each part of a module."""
