@@ -1,7 +1,7 @@
 """A pass that instruments: passmgr opt -load-pass-plugin=count_calls.py -passes=count-calls in.ll | lli"""
 
 from passmgr import Analyses, ModulePass
-from passmgr.ir import I32, I64, PTR, VOID, AtomicRMW, Builder, CallBase, ConstantInt, FunctionType, Module
+from passmgr.ir import I32, I64, PTR, VOID, AtomicRMW, Builder, ConstantInt, FunctionType, Module
 
 
 class CountCalls(ModulePass):
@@ -23,14 +23,3 @@ class CountCalls(ModulePass):
             at_exit.call(printf, line, name, at_exit.load(I64, counter), function_type=printf_type)
         at_exit.ret()
         module.add_destructor(report)
-        _withdraw_promises(module)
-
-
-def _withdraw_promises(module: Module) -> None:
-    """A function that counts writes memory, whatever it or its callers said before."""
-    promises = ("memory", "readnone", "readonly", "writeonly", "argmemonly", "speculatable")
-    for function in module.definitions:
-        function.set_attributes(function.attributes.without(*promises))
-        for call in function.instructions():
-            if isinstance(call, CallBase) and call.intrinsic is None:
-                call.set_details(call.details._replace(attributes=call.details.attributes.without(*promises)))

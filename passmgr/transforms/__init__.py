@@ -8,20 +8,42 @@ from passmgr.transforms.loop_form import form_lcssa, simplify_loops
 from passmgr.transforms.promote import is_promotable, promote_allocas
 from passmgr.transforms.simplifycfg import tidy_cfg
 from passmgr.transforms.ssa_repair import SSAUpdater, repair_ssa
+from passmgr.transforms.tools.branching import insert_if, insert_if_else
+from passmgr.transforms.tools.copying import clone_region, copy_blocks
+from passmgr.transforms.tools.demotion import demote_phi, demote_to_stack, demotion_obstacle
+from passmgr.transforms.tools.functions import change_signature, clone_function, signature_obstacle
+from passmgr.transforms.tools.linking import link, link_into
+from passmgr.transforms.tools.outlining import outline, outlining_obstacle
+from passmgr.transforms.tools.subprograms import add_subprogram
 
 __all__ = [
     "SSAUpdater",
+    "add_subprogram",
     "branch_weights",
+    "change_signature",
     "clone_block",
     "clone_block_many",
+    "clone_function",
+    "clone_region",
     "cloning_obstacle",
+    "copy_blocks",
+    "demote_phi",
+    "demote_to_stack",
+    "demotion_obstacle",
     "describe_part",
     "erase_dead",
     "form_lcssa",
+    "insert_if",
+    "insert_if_else",
     "is_promotable",
+    "link",
+    "link_into",
+    "outline",
+    "outlining_obstacle",
     "promote_allocas",
     "repair_ssa",
     "set_branch_weights",
+    "signature_obstacle",
     "simplify_loops",
     "tidy_cfg",
 ]

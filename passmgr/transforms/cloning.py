@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from passmgr.errors import IRError
-from passmgr.ir import Block, Br, CallBase, Instruction, MetadataValue, Module, Phi, Value
+from passmgr.ir import Block, Br, Instruction, Phi, Value
 from passmgr.ir.semantics import copy_obstacle
 from passmgr.transforms.ssa_repair import repair_ssa
+from passmgr.transforms.tools.copying import renew_scopes
 
 
 def cloning_obstacle(block: Block) -> str | None:
@@ -71,7 +72,7 @@ def _copy(
         twins[old] = copy.append(new)
         for record in old.debug_records:
             record.clone(twins).insert_before(new)
-    _renew_scopes(copy.instructions, block.function.module)
+    renew_scopes(copy.instructions, block.function.module)
     for successor in copy.successors:
         for phi in successor.phis:
             value = phi.value_from(block)
@@ -80,28 +81,3 @@ def _copy(
         source.terminator.set_targets([copy if old is block else old for old in source.terminator.targets])
         block.remove_phi_entries(source)
     return copy, twins
-
-
-def _renew_scopes(instructions: Sequence[Instruction], module: Module) -> None:
-    """A scope holds for one execution of its declaration, so a copy of the declaration needs a scope of its own."""
-    metadata = module.metadata
-    fresh: dict[str, str] = {}
-
-    def renewed(scopes: str) -> str:
-        old = metadata.operands(scopes)
-        return metadata.add(f"!{{{', '.join(fresh.get(s, s) for s in old)}}}") if fresh.keys() & old else scopes
-
-    for call in instructions:
-        if isinstance(call, CallBase) and call.intrinsic == "experimental.noalias.scope.decl":
-            declared = call.arguments[0]
-            if isinstance(declared, MetadataValue):
-                for scope in metadata.operands(declared.text):
-                    if scope not in fresh:
-                        fresh[scope] = metadata.add(
-                            f"distinct !{{{', '.join(('!self', *metadata.operands(scope)[1:]))}}}"
-                        )
-                call.set_operand(0, MetadataValue(renewed(declared.text)))
-    for instruction in instructions if fresh else ():
-        for kind in ("alias.scope", "noalias"):
-            if scopes := instruction.get_metadata(kind):
-                instruction.set_metadata(kind, renewed(scopes))

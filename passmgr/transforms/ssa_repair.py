@@ -121,8 +121,7 @@ def repair_ssa(original: Instruction, copies: Mapping[Block, Value]) -> None:
         marking = [user for user in users if _is_marker(user) or (type(user) in _OFFSETS and _markers_of(user))]
         if any(not isinstance(_slot_of(reaching(user)), Alloca) for user in marking):
             for slot in dict.fromkeys(map(_slot_of, (original, *copies.values()))):
-                for marker in _markers_of(slot) if isinstance(slot, Alloca) else ():
-                    marker.erase()
+                erase_lifetime_markers(slot)
     for user in users:
         if isinstance(user, Phi):
             for index, (value, source) in enumerate(user.incoming):
@@ -135,6 +134,12 @@ def repair_ssa(original: Instruction, copies: Mapping[Block, Value]) -> None:
         at = record.instruction
         known = at and (_earlier_copy(copies, at) or updater._known_at_start(at.block))
         record.replace_operand(original, known or Poison(original.type))
+
+
+def erase_lifetime_markers(slot: Value) -> None:
+    """Make a slot live throughout its function. For any other value this does nothing."""
+    for marker in _markers_of(slot) if isinstance(slot, Alloca) else ():
+        marker.erase()
 
 
 def _is_at_home(original: Instruction, user: Instruction, uses: int) -> bool:

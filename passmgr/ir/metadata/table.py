@@ -130,6 +130,7 @@ class Metadata:
             flags=MDKeyword("DIFlagArtificial"),
             spFlags=MDKeyword("DISPFlagLocalToUnit | " * is_local + "DISPFlagDefinition"),
             unit=unit,
+            keyInstructions=near.fields.get("keyInstructions") if near else None,
         )
         return cast(DISubprogram, made)
 

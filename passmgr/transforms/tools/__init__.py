@@ -1,0 +1,1 @@
+"""Edits that any pass may use. `passmgr.transforms` exports them."""
