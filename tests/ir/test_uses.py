@@ -6,6 +6,7 @@ import pytest
 
 import passmgr
 from passmgr import IRError
+from passmgr.formats.llvm.reader import body_source
 from passmgr.ir import I32, PTR, VOID, Builder, ConstantExpr, ConstantInt, FunctionType, Load, internals
 from passmgr.testing import assert_llvm_accepts
 
@@ -136,3 +137,29 @@ def test_the_index_keeps_up_with_random_edits(seed):
             is_used, users = module.is_used(old), old.users
             assert users == searched(module, old) and is_used == bool(set(users) - {old})
     assert str(passmgr.parse(str(module))) == str(module)
+
+
+def test_a_rename_leaves_alone_a_body_that_was_rolled_back():
+    module = passmgr.parse(TEXT)
+    apart, b = module.function("apart"), module.get("b")
+    saved = apart.copy()
+    Builder.before(apart.entry.terminator).load(I32, b)
+    assert module.is_used(b)
+    apart.restore(saved)
+    b.name = "c"
+    assert "define void @apart()" in str(module)
+
+
+def test_a_name_that_is_used_again_means_the_new_global():
+    body = "{\n  %x = load i8, ptr getelementptr (i8, ptr @a, i64 1)\n  ret void\n}\n"
+    module = passmgr.parse(f"@a = global i32 0\ndefine void @f() {body}define void @g() {{\n  ret void\n}}")
+    module.get("a").name = "old"
+    new, g = module.add_global("a", I32), module.function("g")
+    internals.install_body(g, body_source(g, body[1:-2]), ())
+    assert [user.function for user in new.users] == [g]
+
+
+def test_a_body_may_take_the_address_of_its_own_block():
+    module = passmgr.parse("define ptr @f() {\n  br label %b\nb:\n  ret ptr blockaddress(@f, %b)\n}")
+    f = module.function("f")
+    assert f.users == (f.blocks[1].terminator,) and not module.is_used(f)

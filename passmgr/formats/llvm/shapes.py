@@ -63,13 +63,16 @@ class Shapes:
         self.context = context
         self.integers: dict[Any, dict[str, Constant]] = {}
         self._known: dict[str, Template | _Family] = {}
+        self._with_globals: list[tuple[_Family, object]] = []  # The templates that have taken in a global's name.
         self._renames = rename_count(context.module)
 
     def match(self, body: str) -> tuple[list[Template], list[str]]:
         """The template of each line of a body, and the holes of them all."""
         module = self.context.module
-        if self._renames != rename_count(module):  # Templates hold globals, and a name may mean another one now.
-            self._known.clear()
+        if self._renames != rename_count(module):  # A name may mean another one now.
+            while self._with_globals:
+                family, key = self._with_globals.pop()
+                family.templates.pop(key, None)
             self._renames = rename_count(module)
         if "\0" in body or "/*" in body:
             raise Fault("not made of plain lines", 0)
@@ -105,6 +108,8 @@ class Shapes:
         family = self._known.setdefault(shape, _Family(fixed, len(holes)))
         if isinstance(family, _Family) and family.fixed == fixed:
             family.templates[family.key(holes)] = template
+            if any(holes[number][0] == "@" for number in fixed):
+                self._with_globals.append((family, family.key(holes)))
         return template
 
     def _parse(self, shape: str, holes: list[str]) -> tuple[Template, list[int]]:

@@ -55,7 +55,7 @@ class Function(Callee):
     def is_declaration(self) -> bool:
         """Whether it has no body."""
         body = self._body
-        return body.first is None and (body.source is None or body.is_parsed)
+        return body.first is None and body.source is None
 
     @property
     def arguments(self) -> tuple[Argument, ...]:

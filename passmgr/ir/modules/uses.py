@@ -129,7 +129,7 @@ class UseIndex:
             place = user.instruction if isinstance(user, DebugRecord) else user
             if isinstance(place, Global):
                 place._definition = None
-            elif place is not None and not place.is_erased:
+            elif place is not None and not place.is_erased and not place.block.is_erased:
                 place.block.function._body.source = None
         return observers
 
