@@ -28,7 +28,10 @@ class NumberText:
             return f"phi({self._choice(phi.key())})"
         if not isinstance(number, Instruction) or number in self._solver.unknown or type(number) is Phi:
             return self._names[self._first.get(number, number)]
-        operands = [self._operand(each, depth) for each in number.operands]
+        inputs = number.operands
+        if isinstance(number, Load) and not number.is_erased:
+            inputs = (self._solver.numbers.get(number.pointer, number.pointer),)
+        operands = [self._operand(each, depth) for each in inputs]
         if isinstance(number, Call):
             return f"{operands[-1]}({', '.join(operands[:-1])})"
         words = [number.opcode, number.details.predicate, str(number.type) * isinstance(number, Load)]

@@ -96,6 +96,7 @@ class Solver:
         self._irreducible = {target for _, target in loops.irreducible_edges}
         self._headers: dict[Block, Header] = {}
         self._tested: dict[Block, Value] = {}
+        self._consequences: dict[tuple[Value, bool], Sequence[Fact]] = {}
         self._cases: dict[Block, dict[Block, Value | None]] = {}
         self._holders: dict[Value, Instruction] = {}
         self._frozen: dict[Value, list[Instruction]] = {}
@@ -220,7 +221,10 @@ class Solver:
             return ()
         terminator = source.terminator
         if type(terminator) is CondBr:
-            return facts_of(value, target is terminator.targets[0], trust_flags=False)
+            outcome = value, target is terminator.targets[0]
+            if outcome not in self._consequences:
+                self._consequences[outcome] = facts_of(*outcome, trust_flags=False)
+            return self._consequences[outcome]
         if target is terminator.targets[0]:
             cases = zip(terminator.operands[1 : _MOST_EXCLUDED_CASES + 1], terminator.targets[1:], strict=False)
             return [Fact("ne", value, label) for label, to in cases if to is not target]

@@ -31,6 +31,7 @@ from passmgr.ir import (
     ICmp,
     Instruction,
     IntType,
+    Load,
     Mul,
     Or,
     Phi,
@@ -93,7 +94,12 @@ class Table:
         """The number of a load or a call, in some state of memory."""
         shape = call_signature(instruction) if isinstance(instruction, Call) else instruction.type
         key = (shape, operands, memory)
-        return self._by_form.get(key) or self._name(key, self._stand_in(instruction, operands))
+        number = self._by_form.get(key)
+        if number is None:
+            # No rule looks at the address of a load, so it needs no copy with numbers for operands.
+            is_fit = type(instruction) is Load and instruction not in self.rank
+            number = self._name(key, instruction if is_fit else self._stand_in(instruction, operands))
+        return number
 
     def operation(self, instruction: Instruction, operands: Operands) -> Numbered:
         """The number of an instruction that only computes, were these its operands."""
@@ -306,7 +312,7 @@ class Table:
     def _address(self, gep: Instruction, operands: Operands, create: bool) -> Numbered | None:
         """A base pointer, whose provenance is kept, and a polynomial of bytes."""
         layout, base = self._layout, operands[0]
-        model = self._stand_in(gep, operands)
+        model = gep if operands[1:] == gep.operands[1:] else self._stand_in(gep, operands)
         step = layout.gep_offset(model) if isinstance(model, GetElementPtr) else None
         index_type = IntType(layout.index_bits(gep.type.scalar))
         root, total = self._addresses.get(base) or self._constant_address(base, index_type.bits)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from passmgr.analyses import known_comparison
-from passmgr.ir import FALSE, I1, TRUE, VOID, Call, CondBr, Constant, Function, ICmp, Switch, Value
+from passmgr.ir import FALSE, I1, TRUE, VOID, Call, CondBr, Constant, Function, ICmp, Load, Switch, Value
 from passmgr.ir.folding import simplify
 from passmgr.transforms import erase_dead
 
@@ -21,6 +21,8 @@ def sweep(function: Function) -> tuple[int, bool]:
             if not instruction.is_used:
                 unused.append(instruction)
                 continue
+            if type(instruction) is Load and not isinstance(instruction.pointer, Constant):
+                continue  # An address inside a constant has been folded by now.
             simpler: Value | None = simplify(instruction)
             if simpler is None and type(instruction) is ICmp and instruction.type is I1:
                 answer = known_comparison(instruction.predicate, *instruction.operands)
