@@ -81,11 +81,11 @@ def _make_job(arguments: argparse.Namespace) -> tuple[Job, Registry]:
     files = tuple(dict.fromkeys(map(os.path.abspath, arguments.load_pass_plugin)))
     registry = Registry(files)
     manager = make_manager(arguments, plugins=registry, print_json=True)
-    for warning in dict.fromkeys([*arguments._registry.problems, *manager.warnings]):
+    for warning in dict.fromkeys([*arguments.loaded_plugins.registry.problems, *manager.warnings]):
         warn(warning)
     checks = tuple([pair for pair in manager_keywords(arguments).items() if pair[0] != "plugins"])
     try:
-        flags = json.dumps(arguments._plugin_flags, sort_keys=True) if pipeline_instruments(arguments) else ""
+        flags = json.dumps(arguments.loaded_plugins.flags, sort_keys=True) if pipeline_instruments(arguments) else ""
     except TypeError as error:
         raise PluginError(f"the flag of a plugin cannot be sent to workers: {error}") from None
     return Job(manager.pipeline, tuple(manager.settings), checks, files, plugin_versions(registry), flags), registry

@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output-format", metavar="NAME", help="the format to write (default: by suffix, or as read)")
     parser.add_argument(
         "--data-layout",
-        dest="_layout",
+        dest="given_data_layout",
         type=_layout,
         metavar="LAYOUT",
         help="give the module this data layout, in place of its own",
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.version:
         write_stdout(f"{version()}\n".encode())
         return 0
-    registry = arguments._registry
+    registry = arguments.loaded_plugins.registry
     keywords = {
         "plugins": registry,
         "instruments": _instruments(arguments),
@@ -101,8 +101,8 @@ def run(arguments: argparse.Namespace) -> int:
     reader, writer = _formats(registry, arguments)
 
     module = reader.read(*source or _input(arguments.input))
-    if arguments._layout is not None:
-        module.layout = arguments._layout
+    if arguments.given_data_layout is not None:
+        module.layout = arguments.given_data_layout
     _kept_until_exit[:] = [module]
     report = manager.run(module)
 
@@ -135,7 +135,7 @@ class _ShowPrinted(Writer):
 
 def _instruments(arguments: argparse.Namespace) -> list[object]:
     instruments: list[object] = [] if arguments.run_reproducer else [Reproducers(arguments.reproducer_dir)]
-    instruments += pipeline_flags.instruments_from(arguments._plugins_of_opt, "passmgr_instruments", arguments)
+    instruments += pipeline_flags.instruments_from(arguments.loaded_plugins.of_opt, "passmgr_instruments", arguments)
     instruments += pipeline_flags.pipeline_instruments(arguments)
     return instruments if arguments.print_json is not None else [*instruments, _ShowPrinted()]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from passmgr.cli.console import Parser
 from passmgr.errors import Error
@@ -16,6 +16,15 @@ from passmgr.manager.plugins.offers import LEVELS
 from passmgr.manager.plugins.registry import Plugin, Registry, hook_manager
 
 _NEWER_FLAGS = ("--allow-llvm-passes", "--data-layout", *(f"-{level}" for level in LEVELS))
+
+
+class LoadedPlugins(NamedTuple):
+    """The plugins of a command, those of them whose flags were added, and the values of their flags of the pipeline."""
+
+    registry: Registry
+    of_opt: list[Plugin]
+    of_pipelines: list[Plugin]
+    flags: dict[str, Any]
 
 
 def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
@@ -64,8 +73,8 @@ def parse_arguments(parser: Parser, words: Sequence[str], with_flags_of_opt: boo
     accepted = [plugin for plugin in plugins if _add_flags(parser, registry, plugin, "pipeline_arguments")]
     added = sorted(parser.destinations() - taken)
     arguments = parser.parse_command_line(words)
-    arguments._registry, arguments._plugins_of_opt, arguments._plugins_of_pipelines = registry, of_opt, accepted
-    arguments._plugin_flags = {name: value for name, value in vars(arguments).items() if name in added}
+    values = {name: value for name, value in vars(arguments).items() if name in added}
+    arguments.loaded_plugins = LoadedPlugins(registry, of_opt, accepted, values)
     return arguments
 
 
@@ -86,7 +95,7 @@ def instruments_from(plugins: Iterable[Plugin], hook: str, arguments: argparse.N
 
 def pipeline_instruments(arguments: argparse.Namespace) -> list[object]:
     """The instruments that plugins make of their flags of the pipeline."""
-    return instruments_from(arguments._plugins_of_pipelines, "passmgr_pipeline_instruments", arguments)
+    return instruments_from(arguments.loaded_plugins.of_pipelines, "passmgr_pipeline_instruments", arguments)
 
 
 def make_manager(arguments: argparse.Namespace, **keywords: Any) -> PassManager:

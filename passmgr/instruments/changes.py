@@ -13,7 +13,7 @@ from typing import NamedTuple
 from passmgr.instruments.diffs import compare
 from passmgr.ir import Function, GlobalAlias, GlobalVariable, Module
 from passmgr.ir.functions.names import Names
-from passmgr.ir.internals import ModuleCheckpoint, contents
+from passmgr.ir.internals import ModuleCheckpoint, contents, edit_count
 from passmgr.ir.text.global_text import format_variable
 from passmgr.ir.text.printing import format_function
 from passmgr.manager.events import PassRun
@@ -122,7 +122,7 @@ def _is_current(listing: Listing, function: Function) -> bool:
 
 
 def _revisions(function: Function) -> tuple[int, int]:
-    return function.revision, function.module._edits
+    return function.revision, edit_count(function.module)
 
 
 def globals_of(module: Module) -> Listing:

@@ -1,6 +1,7 @@
 """Cuts a module down to one function and what that needs, as llvm-extract does.
 
-Whatever lies outside a body is kept as text, so the needs of a thing are the names that its text mentions.
+Globals, types, comdats, attribute groups and metadata nodes all have a spelling, such as `@f`, `%T`, `$c`, `#0` or
+`!5`. What one of them needs is the spellings in its text, so a single search covers every kind.
 """
 
 from __future__ import annotations
@@ -8,16 +9,17 @@ from __future__ import annotations
 import re
 
 from passmgr.formats.llvm.terms import canonical
-from passmgr.ir import Function, Global, GlobalAlias, GlobalVariable
+from passmgr.ir import Function, Global, GlobalAlias, GlobalVariable, Module
 from passmgr.ir.internals import contents, retain
 from passmgr.ir.text.global_text import format_variable
 from passmgr.manager.files import parse
 
 _NAME = r'(?:[-a-zA-Z$._0-9]+|"[^"]*")'
-_MENTION = re.compile(rf'([@%$]{_NAME}|[!#]\d+)|[\w.][-\w$.]*|"[^"]*"|;[^\n]*')
-_DEFINED = re.compile(rf"\s*(?:attributes\s+)?([%$#!]{_NAME})\s*=")
-_BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{_NAME})")
-_LISTS_OF_A_UNIT = re.compile(r'("[^"]*")|,\s*(?:enums|retainedTypes|globals|imports|macros):\s*!\d+')
+# The arms after the first skip words, strings and comments, in which a sigil means nothing.
+_SPELLING = re.compile(rf'([@%$]{_NAME}|[!#]\d+)|[\w.][-\w$.]*|"[^"]*"|;[^\n]*')
+_DEFINED_BY_LINE = re.compile(rf"\s*(?:attributes\s+)?([%$#]{_NAME})\s*=")
+_ADDRESS_OF_BLOCK_IN = re.compile(rf"blockaddress\s*\(\s*(@{_NAME})")
+_LISTS_OF_A_UNIT = ("enums", "retainedTypes", "globals", "imports", "macros")
 
 
 def extract(text: str, root: str, *, with_callees: bool) -> str:
@@ -26,57 +28,59 @@ def extract(text: str, root: str, *, with_callees: bool) -> str:
     The other functions that it mentions become declarations, unless `with_callees` keeps their bodies.
     """
     module = parse(text)
-    nodes = module.metadata._nodes
-    for node, definition in nodes.items():
-        if "!DICompileUnit" in definition:  # Its lists lead to every type and variable of the program.
-            nodes[node] = _LISTS_OF_A_UNIT.sub(lambda found: found[1] or "", definition)
-
-    items = [(_name_of(item), item) for item in contents(module)]
-    known: dict[str, list[str | Global]] = {node: [definition] for node, definition in nodes.items()}
-    for name, item in items:
-        known.setdefault(name, []).append(item)
-
-    flags = module.metadata.named("llvm.module.flags")
-    needed: set[str] = set()
-    bodies: set[str] = set()
-    pending = [(root, True), ("target", False), *[(flag.text, False) for flag in flags]]
-    while pending:
-        name, with_body = pending.pop()
-        if name in bodies or (name in needed and not with_body) or name not in known:
-            continue
-        needed.add(name)
-        for item in known[name]:
-            if with_body or not isinstance(item, Function):
-                bodies.add(name)
-            written = _text_of(item, with_body)
-            # An alias and a block's address must lead to a definition.
-            deep = with_callees or isinstance(item, GlobalAlias)
-            pending += [(canonical(found), deep) for found in _MENTION.findall(written) if found]
-            pending += [(canonical(found), True) for found in _BLOCK_ADDRESS.findall(written)]
+    metadata = module.metadata
+    for unit in metadata.compile_units:
+        for field in _LISTS_OF_A_UNIT:  # They lead to every type and variable of the program.
+            if field in unit.fields:
+                unit.set_field(field, None)
+    flags = metadata.named("llvm.module.flags")
+    needed = _needs(module, [root, *(flag.text for flag in flags)], with_callees)
 
     for function in module.definitions:
-        if function.text in needed and function.text not in bodies:
+        if needed.get(function.text) is False:
             function.delete_body()
+    units = [unit for unit in metadata.compile_units if unit.text in needed]
     retain(module, needed.__contains__)
-    units = [unit for unit in module.metadata.compile_units if unit.text in needed]
-    for name in module.metadata.names:
-        module.metadata.set_named(name, {"llvm.module.flags": flags, "llvm.dbg.cu": units}.get(name) or None)
+    for name in metadata.names:
+        metadata.set_named(name, {"llvm.module.flags": flags, "llvm.dbg.cu": units}.get(name) or None)
     return str(module)
 
 
-def _name_of(item: str | Global) -> str:
-    if isinstance(item, Global):
-        return item.text
-    if found := _DEFINED.match(item):
-        return found[1] if found[1][0] == "!" else canonical(found[1])
-    return "target" if item.startswith("target") else ""
+def _needs(module: Module, roots: list[str], with_callees: bool) -> dict[str, bool]:
+    """All that `roots` lead to, each with whether it is needed whole. Of the other functions a declaration will do."""
+    things = _by_spelling(module)
+    needed: dict[str, bool] = {}
+    pending = [(root, True) for root in roots]
+    while pending:
+        spelling, whole = pending.pop()
+        thing = module.metadata[spelling] if spelling[0] == "!" else things.get(spelling)
+        whole = whole or not isinstance(thing, Function)
+        if thing is None or needed.get(spelling) in (True, whole):
+            continue
+        needed[spelling] = whole
+        text = _text_of(thing, whole)
+        # An alias and a block's address must lead to a definition.
+        bodies = with_callees or isinstance(thing, GlobalAlias)
+        pending += [(canonical(found), bodies) for found in _SPELLING.findall(text) if found]
+        pending += [(canonical(found), True) for found in _ADDRESS_OF_BLOCK_IN.findall(text)]
+    return needed
 
 
-def _text_of(item: str | Global, with_body: bool) -> str:
-    if isinstance(item, GlobalVariable | GlobalAlias):
-        return format_variable(item)
-    if isinstance(item, Function) and not (with_body or item.is_declaration):
-        twin = item.copy()
-        twin.delete_body()
-        return str(twin)
-    return str(item)
+def _by_spelling(module: Module) -> dict[str, str | Global]:
+    things: dict[str, str | Global] = {}
+    for item in contents(module):
+        if isinstance(item, Global):
+            things[item.text] = item
+        elif defined := _DEFINED_BY_LINE.match(item):
+            spelling = canonical(defined[1])
+            things[spelling] = f"{things.get(spelling, '')} {item}"  # An attribute group may be given in parts.
+    return things
+
+
+def _text_of(thing: str | Global, whole: bool) -> str:
+    if isinstance(thing, GlobalVariable | GlobalAlias):
+        return format_variable(thing)
+    if isinstance(thing, Function) and not whole:
+        thing = thing.copy()
+        thing.delete_body()
+    return str(thing)

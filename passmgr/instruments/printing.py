@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from passmgr.hooks import hookimpl
 from passmgr.instruments.changes import Change, Watcher, chosen, chosen_functions, name_set, own_functions
@@ -12,10 +12,8 @@ from passmgr.instruments.diffs import unified
 from passmgr.instruments.output import Writer, unit_name, wants_color
 from passmgr.manager.errors import PipelineError, did_you_mean
 from passmgr.manager.events import PassRun
+from passmgr.manager.manager import PassManager, setup_of
 from passmgr.manager.pipelines.nodes import tasks_in
-
-if TYPE_CHECKING:
-    from passmgr.manager.manager import PassManager
 
 
 class PrintIR(Writer):
@@ -40,7 +38,7 @@ class PrintIR(Writer):
 
     @hookimpl
     def passmgr_run_started(self, manager: PassManager) -> None:
-        known = {*manager._registry.passes, *(task.pass_.name for task in tasks_in(manager._nodes))}
+        known = {*setup_of(manager).registry.passes, *(task.pass_.name for task in tasks_in(setup_of(manager).nodes))}
         for passes in (self._before, self._after):
             if not isinstance(passes, bool) and (unknown := sorted(passes - known)):
                 hint = did_you_mean(unknown[0], known) or "; `passmgr list` shows the passes"

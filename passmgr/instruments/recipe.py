@@ -18,7 +18,7 @@ import pydantic
 from passmgr.errors import ParseError
 from passmgr.hooks import hookimpl
 from passmgr.manager.events import Instrument, PassRun
-from passmgr.manager.manager import PassManager
+from passmgr.manager.manager import PassManager, setup_of
 from passmgr.manager.pipelines.nodes import tasks_in
 from passmgr.manager.pipelines.steps import Pipeline
 from passmgr.manager.pipelines.text import pipeline_from_text, setting_from_text
@@ -70,7 +70,7 @@ class Recipe(pydantic.BaseModel):
 
 def runs_llvm(manager: PassManager) -> bool:
     """Whether the pipeline hands the module to LLVM's opt, which a reproducer may do only with the user's leave."""
-    return any(isinstance(task.pass_, LLVMPasses) for task in tasks_in(manager._nodes))
+    return any(isinstance(task.pass_, LLVMPasses) for task in tasks_in(setup_of(manager).nodes))
 
 
 class _Only(Instrument):

@@ -14,10 +14,10 @@ from passmgr.instruments.extraction import extract
 from passmgr.instruments.recipe import Recipe
 from passmgr.ir import Function, Module
 from passmgr.manager.errors import PassError, RejectedChange
-from passmgr.manager.events import Instrument, PassRun
+from passmgr.manager.events import PassRun, failed_loop, notes_diverted
 from passmgr.manager.execution.transport import is_defined
 from passmgr.manager.files import parse
-from passmgr.manager.manager import PassManager
+from passmgr.manager.manager import PassManager, setup_of
 from passmgr.manager.pipelines.nodes import tasks_in
 from passmgr.manager.plugins.registry import Registry, hook_manager
 
@@ -31,10 +31,10 @@ def smallest_reproducer(
         version=1,
         passes=pipeline,
         function=root.text if root is not None and root.name else None,
-        loop=run._header_index,
+        loop=failed_loop(run),
         set=manager.settings,
-        verify=manager._checks.verify,
-        verify_analyses=manager._checks.verify_analyses,
+        verify=setup_of(manager).checks.verify,
+        verify_analyses=setup_of(manager).checks.verify_analyses,
     )
     registry = _registry_with_passes_of(manager, run)
     checkers = [_Checker(each) for each in checkers_of(manager)] if isinstance(error.__cause__, RejectedChange) else []
@@ -48,7 +48,7 @@ def smallest_reproducer(
 
 def checkers_of(manager: PassManager) -> list[Any]:
     """The instruments that may reject a change."""
-    return [instrument for instrument in manager._instruments if hasattr(instrument, "passmgr_check_change")]
+    return [instrument for instrument in setup_of(manager).instruments if hasattr(instrument, "passmgr_check_change")]
 
 
 class _Checker:
@@ -60,13 +60,8 @@ class _Checker:
 
     @hookimpl
     def passmgr_check_change(self, run: PassRun, before: Function, after: Function) -> Any:
-        if not isinstance(self._instrument, Instrument):
+        with notes_diverted(self._instrument, lambda note: None):
             return self._check(run=run, before=before, after=after)
-        self._instrument._outbox = lambda note: None
-        try:
-            return self._check(run=run, before=before, after=after)
-        finally:
-            self._instrument._outbox = None
 
 
 def _candidates(module: Module, root: Function | None) -> Iterator[str]:
@@ -83,8 +78,8 @@ def _candidates(module: Module, root: Function | None) -> Iterator[str]:
 
 def _registry_with_passes_of(manager: PassManager, run: PassRun) -> Registry:
     """Text must find the passes that a program handed over as classes too. Instruments among the plugins stay out."""
-    registry = copy.copy(manager._registry)
-    kinds = [type(run.pass_), *(type(task.pass_) for task in tasks_in(manager._nodes))]
+    registry = copy.copy(setup_of(manager).registry)
+    kinds = [type(run.pass_), *(type(task.pass_) for task in tasks_in(setup_of(manager).nodes))]
     registry.passes = registry.passes | {registry.name_of(kind): kind for kind in kinds}
     registry.plugins = []
     return registry

@@ -91,8 +91,11 @@ def _command(manager: PassManager, path: str, pipeline: str) -> str:
     import shlex
 
     from passmgr.instruments.reduction import checkers_of
+    from passmgr.manager.manager import setup_of
 
-    files = [os.path.abspath(given) for given in manager._registry.extra if isinstance(given, str | os.PathLike)]
+    files = [
+        os.path.abspath(given) for given in setup_of(manager).registry.extra if isinstance(given, str | os.PathLike)
+    ]
     plugins = [f"-load-pass-plugin={file}" for file in files]
     plugins += [flag for checker in checkers_of(manager) for flag in getattr(checker, "replay_flags", ())]
     leave = ["--allow-llvm-passes"] if "llvm<" in pipeline else []

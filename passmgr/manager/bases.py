@@ -273,5 +273,10 @@ class ModuleAnalysis(Analysis[Result]):
         raise NotImplementedError
 
 
+def show(pass_: Pass, printed: Printed) -> None:
+    """Report text from a running pass as the output of `print<...>` is reported."""
+    pass_._listener.print(printed)
+
+
 def _has(kind: type, method: str) -> bool:
     return getattr(kind, method) is not getattr(object, method)

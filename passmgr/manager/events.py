@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -33,7 +34,7 @@ class PassRun:
     """What a cgscc pass was given."""
     unit: str = ""
     """What the pass works on, for people: `f`, `loop %head in function f`, `(f, g)` or `[module]`."""
-    _header_index: int | None = None  # When a loop pass has failed: where the loop's header is among the blocks.
+    _header_index: int | None = field(default=None, init=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -132,3 +133,21 @@ class Instrument:
 
     def receive(self, note: Any) -> None:
         """Take a note that was posted."""
+
+
+@contextmanager
+def notes_diverted(instrument: object, keep: Callable[[Any], None]) -> Iterator[None]:
+    """Have what an instrument posts go to `keep`, and not to its `receive`."""
+    if not isinstance(instrument, Instrument):
+        yield
+        return
+    outer, instrument._outbox = instrument._outbox, keep
+    try:
+        yield
+    finally:
+        instrument._outbox = outer
+
+
+def failed_loop(run: PassRun) -> int | None:
+    """For a loop pass that has failed: where the loop's header is among the blocks of the function as it was."""
+    return run._header_index

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from passmgr.manager.bases import Level, Pass
@@ -13,6 +14,7 @@ from passmgr.manager.events import Report
 from passmgr.manager.execution.listener import Hooks
 from passmgr.manager.execution.runner import Runner
 from passmgr.manager.execution.session import Checks, Session
+from passmgr.manager.execution.setup import Setup
 from passmgr.manager.files import StrPath, read_bytes
 from passmgr.manager.options import dashed
 from passmgr.manager.pipelines.nodes import Stage, text_of
@@ -24,6 +26,9 @@ from passmgr.manager.plugins.registry import Registry
 
 if TYPE_CHECKING:
     from passmgr.ir import Module
+    from passmgr.manager.execution.outcomes import Work
+    from passmgr.manager.execution.recording import Refusal
+    from passmgr.manager.execution.workers import Worker
 
 PipelinePart: TypeAlias = "str | os.PathLike[str] | Pipeline | Pass | type[Pass]"
 PipelineLike: TypeAlias = "PipelinePart | Sequence[PipelinePart]"
@@ -64,39 +69,41 @@ class PassManager:
     ) -> None:
         if jobs is not None and jobs < 1:
             raise PipelineError(f"jobs must be at least 1, not {jobs}")
-        self._registry = plugins if isinstance(plugins, Registry) else Registry(plugins)
-        self._items, self._settings = _take_apart(pipeline)
-        self._settings += [Step(name, options=dict(values)) for name, values in (settings or {}).items()]
-        self._planner = Planner(self._registry, self._settings, print_json=print_json)
-        self._nodes = self._planner.plan(self._items)
-        self._jobs = jobs
-        self._checks = Checks(verify or verify_each, verify_each, verify_analyses, keep_going)
-        self._remarks = remarks
-        self._print_json = print_json
-        self._inner_stages: dict[str, Stage] = {}
-        self._running = threading.RLock()
-
-        self._instruments = list(instruments)
+        registry = plugins if isinstance(plugins, Registry) else Registry(plugins)
+        items, steps = _take_apart(pipeline)
+        steps += [Step(name, options=dict(values)) for name, values in (settings or {}).items()]
+        self._planner = Planner(registry, steps, print_json=print_json)
+        nodes = self._planner.plan(items)
+        checks = Checks(verify or verify_each, verify_each, verify_analyses, keep_going)
+        instruments = list(instruments)
         if log is not None:
             from passmgr.manager.execution.log import EventLog
 
-            self._instruments.append(EventLog(log))
-        for plugin in self._registry.plugins:
+            instruments.append(EventLog(log))
+        for plugin in registry.plugins:
             if any(hasattr(plugin.hooks, name) for name in _INSTRUMENT_HOOKS):
-                self._instruments.append(plugin.hooks)
+                instruments.append(plugin.hooks)
+        self._setup = Setup(registry, items, steps, nodes, instruments, checks, remarks, print_json)
+        self._jobs = jobs
+        self._inner_stages: dict[str, Stage] = {}
+        self._running = threading.RLock()
         try:
-            self._hooks = Hooks(self._instruments)
+            self._hooks = Hooks(self._setup.instruments)
         except Exception as error:
             raise PluginError(f"an instrument cannot be used: {error}") from error
 
     @property
     def pipeline(self) -> str:
         """The pipeline as text that gives the same again, with `default` spelled out."""
-        if len(self._nodes) == 1 and isinstance(self._nodes[0], Stage) and self._nodes[0].level == Level.FUNCTION:
-            inner = self._nodes[0].nodes
+        if (
+            len(self._setup.nodes) == 1
+            and isinstance(self._setup.nodes[0], Stage)
+            and self._setup.nodes[0].level == Level.FUNCTION
+        ):
+            inner = self._setup.nodes[0].nodes
             if not any(node.text.startswith("print<") for node in inner):
                 return text_of(inner)
-        return text_of(self._nodes)
+        return text_of(self._setup.nodes)
 
     @property
     def settings(self) -> list[str]:
@@ -110,7 +117,7 @@ class PassManager:
     @property
     def warnings(self) -> list[str]:
         """What the user should hear of though it stops nothing, such as a plugin that did not load."""
-        return [*self._registry.problems, *self._planner.warnings]
+        return [*self._setup.registry.problems, *self._planner.warnings]
 
     def run(self, module: Module) -> Report:
         """Edit `module` in place. Passes and instruments may keep state, so threads that share a manager take turns."""
@@ -129,7 +136,7 @@ class PassManager:
         failure = None
         try:
             with collector_paused():
-                self._runner(module, report).run(self._nodes)
+                self._runner(module, report).run(self._setup.nodes)
         except BaseException as error:
             failure = error
             raise
@@ -139,20 +146,15 @@ class PassManager:
         return report
 
     def _session(self, module: Module, report: Report) -> Session:
-        return Session(module, self._planner.providers, self._checks, self._hooks, report, self._remarks)
+        return Session(module, self._planner.providers, self._setup.checks, self._hooks, report, self._setup.remarks)
 
     def _runner(self, module: Module, report: Report) -> Runner:
         session, workers = self._session(module, report), None
         if self._jobs != 1:
             from passmgr.manager.execution.workers import Workers
 
-            workers = Workers(session, self._jobs, self._instruments, self._pack)
+            workers = Workers(session, self._jobs, self._setup.instruments, functools.partial(_pack, self._setup))
         return Runner(session, workers, self._inner_stage)
-
-    def _pack(self, session: Session, works: Sequence[Any]) -> Any:
-        from passmgr.manager.execution.spawning import pack
-
-        return pack(PassManager, self, session, works)
 
     def _inner_stage(self, pipeline: PipelineLike) -> Stage:
         """The stage that a module pass asks for. Text is planned once."""
@@ -161,6 +163,23 @@ class PassManager:
         if pipeline not in self._inner_stages:
             self._inner_stages[pipeline] = self._inner_stage([pipeline])
         return self._inner_stages[pipeline]
+
+
+def setup_of(manager: PassManager) -> Setup:
+    """What a manager was given, and its plan."""
+    return manager._setup
+
+
+def _pack(setup: Setup, session: Session, works: Sequence[Work]) -> Callable[[], Worker] | Refusal:
+    from passmgr.manager.execution.spawning import pack
+
+    return pack(setup, session, works, _session_like)
+
+
+def _session_like(module: Module, pipeline: Pipeline, **keywords: Any) -> tuple[Setup, Session]:
+    """In a spawned worker: make the manager again."""
+    manager = PassManager(pipeline, **keywords)
+    return manager._setup, manager._session(module, Report())
 
 
 def read_pipeline(path: StrPath) -> Pipeline:

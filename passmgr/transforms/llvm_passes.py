@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passmgr.ir import Module
 from passmgr.ir.internals import take_over
-from passmgr.manager.bases import ModulePass
+from passmgr.manager.bases import ModulePass, show
 from passmgr.manager.cache import Analyses
 from passmgr.manager.events import Printed
 from passmgr.manager.options import Options as BaseOptions
@@ -34,7 +34,7 @@ class LLVMPasses(ModulePass):
         source = str(module).encode("utf-8", "surrogateescape")  # Not `write`, which gives ami's intrinsics bodies.
         output, said = run_opt_passes(passes, source)
         if printed := b"".join(said).decode("utf-8", "backslashreplace"):
-            self._listener.print(Printed(f"llvm<{passes}>", None, printed))
+            show(self, Printed(f"llvm<{passes}>", None, printed))
         result = text.read(output, f"<output of llvm<{passes}>>")
         shapes_of(result).context.move_to(module)  # Bodies are parsed later, and must find their globals here.
         take_over(module, result)

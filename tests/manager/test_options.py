@@ -7,6 +7,7 @@ import pytest
 
 import passmgr
 from passmgr import FunctionPass, PassManager, PipelineError
+from passmgr.manager.manager import setup_of
 from passmgr.manager.pipelines.nodes import tasks_in
 
 
@@ -47,7 +48,7 @@ def options_of(pipeline):
     """The options of the one pass, which must be the same when the pipeline is printed and read back."""
     manager = PassManager(pipeline, plugins=[Plain, Model])
     again = PassManager(manager.pipeline, plugins=[Plain, Model])
-    first, second = (tasks_in(each._nodes)[0].pass_.options for each in (manager, again))
+    first, second = (tasks_in(setup_of(each).nodes)[0].pass_.options for each in (manager, again))
     assert first == second or getattr(first, "anything", None)
     return first
 

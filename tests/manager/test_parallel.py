@@ -148,3 +148,33 @@ def test_a_worker_that_dies_is_an_error_and_leaves_no_other():
     with pytest.raises(WorkerError, match="died of signal 9"):
         run("misbehave<how=die>", 2)
     assert psutil.Process().children() == before
+
+
+class Box:
+    def __init__(self):
+        self.count = 0
+
+
+class Numbers(FunctionPass):
+    name = "numbers"
+
+    def __init__(self):
+        super().__init__()
+        self.box = Box()  # Its repr does not show what it holds.
+
+    def run(self, function, analyses):
+        self.box.count += 1
+        function.entry.name = f"number{self.box.count}"
+
+
+def test_state_inside_an_object_is_noticed_and_named():
+    (alone, _), (shared, report) = run(Numbers, 1), run(Numbers, 2)
+    assert alone == shared
+    assert list(report.serial_reasons) == [
+        "the pass 'numbers' keeps state in `self.box`; it should say `parallel = False`"
+    ]
+
+
+def test_each_function_that_comes_back_to_the_main_process_has_its_reason():
+    assert run("trace", 2)[1].serial_reasons == {"it is the first to declare a function": 2}
+    assert run("trace", 1)[1].serial_reasons == run("fold-one", 2)[1].serial_reasons == {}

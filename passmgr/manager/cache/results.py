@@ -11,6 +11,7 @@ from operator import attrgetter
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from passmgr.ir.internals import edit_count
 from passmgr.manager.bases import Analysis, Reads, Requirement, Result
 from passmgr.manager.cache.providers import Declared, Provider
 from passmgr.manager.errors import AnalysisError
@@ -172,7 +173,7 @@ class Cache:
         if function is not None:
             entry.revision = function.revision
             entry.cfg_revision = function.cfg_revision
-            entry.module_edits = self.module._edits
+            entry.module_edits = edit_count(self.module)
         watches_module = not self.frozen and (function is None or provider.module_providers)
         entry.module_revision = self._module_revision(provider) if watches_module else None
 
@@ -183,7 +184,7 @@ class Cache:
             if provider.reads_instructions:
                 return _blame(provider, Reads.INSTRUCTIONS, "instructions changed")
         # What an instruction does depends on its callee's attributes.
-        if function is not None and provider.reads_instructions and entry.module_edits != self.module._edits:
+        if function is not None and provider.reads_instructions and entry.module_edits != edit_count(self.module):
             return "a global changed"
         watches_module = not self.frozen and entry.module_revision is not None
         if watches_module and entry.module_revision != self._module_revision(provider):

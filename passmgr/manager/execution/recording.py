@@ -10,13 +10,13 @@ import functools
 import io
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, NamedTuple, TextIO
 
 from passmgr.ir import Function
 from passmgr.ir.internals import ModuleCheckpoint
 from passmgr.manager.bases import Level
-from passmgr.manager.events import Instrument, Report
+from passmgr.manager.events import Instrument, Report, notes_diverted
 from passmgr.manager.execution import transport
 from passmgr.manager.execution.outcomes import Outcome, Traces, Work
 from passmgr.manager.execution.session import Session
@@ -120,15 +120,12 @@ def _held_back(instruments: Sequence[Instrument]) -> Iterator[list[Message]]:
     def keep(channel: str | int, message: Any) -> None:
         messages.append((channel, message))
 
-    for number, instrument in enumerate(instruments):
-        instrument._outbox = functools.partial(keep, number)
-    out, err = (_Stream(getattr(sys, name), functools.partial(keep, name)) for name in ("stdout", "stderr"))
-    try:
-        with redirect_stdout(out), redirect_stderr(err):
-            yield messages
-    finally:
-        for instrument in instruments:
-            instrument._outbox = None
+    with ExitStack() as stack:
+        for number, instrument in enumerate(instruments):
+            stack.enter_context(notes_diverted(instrument, functools.partial(keep, number)))
+        stack.enter_context(redirect_stdout(_Stream(sys.stdout, functools.partial(keep, "stdout"))))
+        stack.enter_context(redirect_stderr(_Stream(sys.stderr, functools.partial(keep, "stderr"))))
+        yield messages
 
 
 class _Stream(io.TextIOBase):

@@ -40,6 +40,8 @@ class Runner:
     def run(self, nodes: list[Node]) -> None:
         """Run the nodes, and verify the module."""
         session = self._session
+        if session.checks.verify:
+            session.check_globals()
         for node in unrolled(nodes or [Stage()] * session.checks.verify, lambda: self._changes):
             assert isinstance(node, Task | Stage)
             before = self._revisions()

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
+from passmgr.errors import VerifyError
 from passmgr.ir import Function, Module
 from passmgr.ir.internals import body_of, set_confined
+from passmgr.ir.verifier import verify_outside_bodies
 from passmgr.manager.cache import Analyses, Cache
 from passmgr.manager.cache.providers import Providers
-from passmgr.manager.errors import AnalysisError, own_traceback
+from passmgr.manager.errors import AnalysisError, LocatedVerifyError, own_traceback
 from passmgr.manager.events import PassRun, Report
 from passmgr.manager.execution import transport
 from passmgr.manager.execution.failures import Fault, flaw_in
@@ -140,6 +142,16 @@ class Session:
         self.cache.sweep(None)
 
     # Verifying the input
+
+    def check_globals(self) -> None:
+        """Raise if the input is invalid outside its bodies, so that no pass is blamed for that."""
+        try:
+            verify_outside_bodies(self.module)
+        except VerifyError as flaw:
+            from passmgr.formats.llvm.places import definition_of
+
+            found = definition_of(self.module, getattr(flaw.place, "text", "!llvm.module.flags"))
+            raise LocatedVerifyError.at(str(flaw), *found[0], found[1]) if found else flaw from None
 
     def check_input(self) -> None:
         """Raise if a function that no pass has touched yet is invalid."""

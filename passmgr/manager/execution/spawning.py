@@ -12,11 +12,11 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from passmgr.manager.errors import WorkerError
-from passmgr.manager.events import Report
 from passmgr.manager.execution import transport
 from passmgr.manager.execution.outcomes import Work
 from passmgr.manager.execution.recording import Refusal
 from passmgr.manager.execution.session import Session
+from passmgr.manager.execution.setup import Setup
 from passmgr.manager.execution.workers import Worker
 from passmgr.manager.files import parse
 from passmgr.manager.pipelines.nodes import Stage, walk
@@ -37,19 +37,21 @@ class _Parcel(NamedTuple):
     unchecked: list[int]
 
 
-def pack(kind: type, manager: Any, session: Session, works: Sequence[Work]) -> Callable[[], Worker] | Refusal:
-    """A picklable function that makes the worker, with a `PassManager` like `manager`."""
+def pack(
+    setup: Setup, session: Session, works: Sequence[Work], start: Callable[..., tuple[Setup, Session]]
+) -> Callable[[], Worker] | Refusal:
+    """A picklable function that makes the worker. `start` takes the module and the arguments of a `PassManager`."""
     if not transport.keeps_its_numbers(session.module):
         return Refusal("the module's unnamed globals would get other numbers in a spawned worker")
-    extra = manager._registry.extra
+    extra = setup.registry.extra
     files = [given for given in extra if isinstance(given, str | os.PathLike)]
     others = [_ByName(given) if isinstance(given, ModuleType) else given for given in extra if given not in files]
-    keywords = {"remarks": manager._remarks, "print_json": manager._print_json, **vars(manager._checks)}
+    keywords = {"remarks": setup.remarks, "print_json": setup.print_json, **vars(setup.checks)}
     try:
-        pickled = pickle.dumps((kind, others, manager._items, manager._settings, manager._instruments, keywords))
+        pickled = pickle.dumps((others, setup.items, setup.settings, setup.instruments, keywords))
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         return Refusal(f"a pass or an instrument cannot be pickled for a spawned worker: {error}")
-    nodes = {node: number for number, node in enumerate(walk(manager._nodes))}
+    nodes = {node: number for number, node in enumerate(walk(setup.nodes))}
     functions = {function: number for number, function in enumerate(session.module.definitions)}
     parcel = _Parcel(
         files,
@@ -61,27 +63,27 @@ def pack(kind: type, manager: Any, session: Session, works: Sequence[Work]) -> C
         [number for function, number in functions.items() if function in works[0].finished],
         [number for function, number in functions.items() if function in session.unchecked],
     )
-    return functools.partial(_unpack, parcel)
+    return functools.partial(_unpack, parcel, start)
 
 
-def _unpack(parcel: _Parcel) -> Worker:
+def _unpack(parcel: _Parcel, start: Callable[..., tuple[Setup, Session]]) -> Worker:
     try:
         registry = Registry(parcel.plugin_files)  # First, since the pickle may name classes in them.
         if parcel.main_program:
             _import_as_main(parcel.main_program)
-        kind, others, items, settings, instruments, keywords = pickle.loads(parcel.manager)
+        others, items, settings, instruments, keywords = pickle.loads(parcel.manager)
         registry.add(others)
-        manager = kind(Pipeline(items, settings), plugins=registry, instruments=instruments, **keywords)
-        session = manager._session(parse(parcel.module), Report())
-        functions, nodes = session.module.definitions, list(walk(manager._nodes))
+        pipeline, module = Pipeline(items, settings), parse(parcel.module)
+        setup, session = start(module, pipeline, plugins=registry, instruments=instruments, **keywords)
+        functions, nodes = session.module.definitions, list(walk(setup.nodes))
         session.unchecked = {functions[number]: None for number in parcel.unchecked}
         stage, finished = nodes[parcel.stage], {functions[number] for number in parcel.finished}
         assert isinstance(stage, Stage)
         works = [
             Work(
-                stage, tuple(functions[f] for f in members), start, stop, finished, frozenset(nodes[n] for n in without)
+                stage, tuple(functions[f] for f in members), first, stop, finished, frozenset(nodes[n] for n in without)
             )
-            for members, start, stop, without in parcel.works
+            for members, first, stop, without in parcel.works
         ]
         session.freeze(stage)
     except (Exception, SystemExit) as error:
