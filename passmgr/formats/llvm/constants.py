@@ -92,7 +92,10 @@ class Constants(Terms):
             raise Fault(f"expected a constant, found '{word}'", node.start)
         if type is LABEL or type is METADATA:
             raise Fault("expected the %name of a block" if type is LABEL else "expected metadata", node.start)
-        made = self._constant(type, node)
+        try:
+            made = self._constant(type, node)
+        except IRError as error:  # It would have a type that cannot be.
+            raise Fault(str(error), node.start) from None
         if made.type is not type:
             raise mismatch(word[:40], made.type, type, node.start)
         return made

@@ -105,7 +105,10 @@ class Statements(Constants):
             operation = parts[0]
             self.opcode = "call" if operation.rule == "call" else self.words[operation.start]
             template.cls = _CLASSES[self.opcode]
-            template.type = getattr(self, "_" + operation.rule)(operation.children, operation) or VOID
+            try:
+                template.type = getattr(self, "_" + operation.rule)(operation.children, operation) or VOID
+            except IRError as error:  # Its result would have a type that cannot be.
+                raise Fault(str(error), operation.start) from None
             if complaint := template.broken_rule():
                 raise Fault(complaint, operation.start)
             if template.type is VOID and template.result != ABSENT:
