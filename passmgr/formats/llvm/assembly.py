@@ -215,7 +215,11 @@ class Assembler:
         return found
 
     def _open(self, key: str, position: int) -> Block:
-        key, name = self._claim(key, position)
+        name = None
+        if key == f"%{self.number}" and (key not in self.scope or self.undefined.pop(key, None) is not None):
+            self.number += 1  # The usual case, for which `_claim` takes much longer.
+        else:
+            key, name = self._claim(key, position)
         block = self.scope.get(key)
         if block is None:
             block = self.scope[key] = Block(self.function)

@@ -24,7 +24,6 @@ from passmgr.ir.functions.function import Function
 from passmgr.ir.internals import body_of, fill_struct, new_struct, set_header
 from passmgr.ir.modules.module import Module
 
-_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _MAX_ALIAS_TEXT = 10_000  # Each alias can double the text of the one before.
 # Few modules need these patterns, so they are compiled on first use.
@@ -41,8 +40,6 @@ _C_SOURCE = r"#\s*(?:include|define|pragma|if)|//|(?:int|void|static|typedef|str
 def read_module(data: bytes, path: str) -> Module:
     if len(data) > MAX_INPUT_BYTES:
         raise ParseError(f"the input is larger than {MAX_INPUT_BYTES >> 20} MiB, which is the limit", path, 1, 1)
-    if data.startswith(_BITCODE_MAGIC):
-        raise ParseError("this is LLVM bitcode, not text; give the file a name that ends in .bc", path, 1, 1)
     if data.startswith(_UTF16_MARKS):
         raise ParseError("this file is in UTF-16; save it as UTF-8", path, 1, 1)
     text = data.decode("utf-8-sig", "surrogateescape")

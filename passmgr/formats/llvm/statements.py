@@ -29,8 +29,9 @@ from passmgr.ir.basics.types import (
     shaped_like,
 )
 from passmgr.ir.instructions import calls, exceptions, memory, opcodes, operations, terminators
-from passmgr.ir.instructions.instruction import FAST_MATH_FLAGS, PLAIN, UNWINDS_TO_CALLER, Details, Instruction
+from passmgr.ir.instructions.instruction import PLAIN, UNWINDS_TO_CALLER, Details, Instruction
 from passmgr.ir.instructions.phi import Phi
+from passmgr.ir.verifier.operands import FLAGS, UPDATES
 
 _CLASSES: dict[str, type[Instruction]] = {
     cls.opcode: cls
@@ -39,23 +40,7 @@ _CLASSES: dict[str, type[Instruction]] = {
     if isinstance(cls, type) and issubclass(cls, Instruction) and "opcode" in vars(cls)
 } | {"phi": Phi, "br": terminators.Br}
 
-_FLAGS: dict[str, frozenset[str]] = {
-    opcode: frozenset(flags)
-    for listed, flags in (
-        ("add sub mul shl trunc", ("nuw", "nsw")),
-        ("udiv sdiv lshr ashr", ("exact",)),
-        ("or", ("disjoint",)),
-        ("zext uitofp", ("nneg",)),
-        ("icmp", ("samesign",)),
-        ("getelementptr", ("inbounds", "nusw", "nuw")),
-        ("fadd fsub fmul fdiv frem fneg fcmp fptrunc fpext phi select call", FAST_MATH_FLAGS),
-        ("load store", ("atomic", "volatile")),
-        ("cmpxchg", ("weak", "volatile")),
-        ("atomicrmw", ("volatile",)),
-        ("alloca", ("inalloca", "swifterror")),
-    )
-    for opcode in listed.split()
-}
+_FLAGS = FLAGS | {opcode: FLAGS[opcode] | {"atomic"} for opcode in ("load", "store")}
 _PLAIN_OPERANDS = {
     "fneg": 1,
     "freeze": 1,
@@ -65,10 +50,6 @@ _PLAIN_OPERANDS = {
     "insertelement": 3,
     "shufflevector": 3,
 }
-_RMW_OPERATIONS = frozenset(
-    {"xchg", "add", "sub", "and", "nand", "or", "xor", "max", "min", "umax", "umin", "fadd", "fsub", "fmax", "fmin"}
-    | {"fmaximum", "fminimum", "uinc_wrap", "udec_wrap", "usub_cond", "usub_sat"}
-)
 _RECORD_FIELDS = {
     "value": 3,
     "declare": 3,
@@ -253,7 +234,7 @@ class Statements(Constants):
             types = self._access(parts, node)
             return StructType((types[1], I1)) if types else VOID
         operation = self.words[parts[1].start]
-        if operation not in _RMW_OPERATIONS:
+        if operation not in UPDATES:
             raise Fault(f"'{operation}' is not an operation of 'atomicrmw'", parts[1].start)
         return self._access(parts, node, operation)[1]
 
