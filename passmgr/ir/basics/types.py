@@ -91,6 +91,9 @@ class PointerType(Type):
     address_space: int
 
     def __new__(cls, address_space: int = 0) -> Self:
+        found: Self | None = _interned.get(("ptr", address_space))
+        if found is not None:
+            return found
         text = f"ptr addrspace({address_space})" if address_space else "ptr"
         return _intern(cls, ("ptr", address_space), text, address_space=address_space)
 
@@ -104,6 +107,9 @@ class ArrayType(Type):
     count: int
 
     def __new__(cls, element: Type, count: int) -> Self:
+        found: Self | None = _interned.get(("array", element, count))
+        if found is not None:
+            return found
         if not is_storable(element) or count < 0:
             raise IRError(f"there is no array of {count} elements of type {element}")
         return _intern(cls, ("array", element, count), f"[{count} x {element.text}]", element=element, count=count)
