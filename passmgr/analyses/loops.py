@@ -19,7 +19,7 @@ from passmgr.manager.cache import Analyses
 class Loop:
     """One natural loop. `block in loop` takes constant time and counts inner loops too."""
 
-    __slots__ = ("_end", "_forest", "_own", "_start", "children", "depth", "header", "latches", "parent")
+    __slots__ = ("_end", "_exits", "_forest", "_own", "_start", "children", "depth", "header", "latches", "parent")
 
     def __init__(self, forest: LoopForest, header: Block, latches: list[Block]) -> None:
         self.header = header
@@ -29,6 +29,7 @@ class Loop:
         self.depth = 1
         self._forest = forest
         self._own: list[Block] = []
+        self._exits: list[Block] | None = None
         self._start = self._end = 0
 
     def __contains__(self, block: Block) -> bool:
@@ -78,8 +79,15 @@ class Loop:
 
     @property
     def exits(self) -> list[Block]:
-        """The blocks outside the loop that it leads to, each once."""
-        return list(dict.fromkeys(target for _, target in self.exit_edges))
+        """The blocks outside the loop that it leads to, each once. Like `blocks`, they do not follow edits."""
+        unknown = [self] if self._exits is None else []
+        for loop in unknown:
+            unknown += [child for child in loop.children if child._exits is None]
+        for loop in reversed(unknown):
+            targets = [target for block in loop._own for target in block.successors]
+            targets += [target for child in loop.children for target in child._exits or ()]
+            loop._exits = [target for target in dict.fromkeys(targets) if target not in loop]
+        return list(self._exits or ())
 
     def __repr__(self) -> str:
         return f"<loop at {self.header!r}>"
@@ -90,7 +98,6 @@ class LoopForest:
 
     def __init__(self, function: Function, dominators: DominatorTree) -> None:
         self.function = function
-        self.dominators = dominators
         self.outermost: list[Loop] = []
         self.irreducible_edges: list[tuple[Block, Block]] = []
         """The edges that close a cycle without being back edges. Empty just when the graph is reducible."""
@@ -98,6 +105,7 @@ class LoopForest:
         self._loops: list[Loop] = []
         order = function.reverse_postorder()
         position = {block: index for index, block in enumerate(order)}
+        self._reachable = set(order)
         latches: dict[Block, list[Block]] = {}
         for index, block in enumerate(order):
             for target in block.successors:
@@ -111,12 +119,13 @@ class LoopForest:
             self._collect(Loop(self, header, latches[header]), position, enclosing)
         if latches:
             self._arrange(order)
+        self._count = len(self._loops)
 
     def __iter__(self) -> Iterator[Loop]:
-        return iter(self._loops)
+        return (loop for loop in self._loops if loop._own)  # One that an update found deleted keeps its place.
 
     def __len__(self) -> int:
-        return len(self._loops)
+        return self._count
 
     def innermost(self, block: Block) -> Loop | None:
         """The smallest loop that holds a block, if any does."""
@@ -126,6 +135,10 @@ class LoopForest:
         """How many loops hold a block."""
         loop = self._innermost.get(block)
         return loop.depth if loop else 0
+
+    def is_reachable(self, block: Block) -> bool:
+        """Whether the function's entry leads to a block."""
+        return block in self._reachable
 
     def is_header(self, block: Block) -> bool:
         """Whether a block is the header of a loop."""

@@ -24,6 +24,8 @@ GLOBALS = "[module]"
 
 
 class Listing(NamedTuple):
+    """The text of a function or of the globals, with the revisions that it holds for."""
+
     lines: list[str]
     names: Names
     function: Function | None = None
@@ -31,6 +33,8 @@ class Listing(NamedTuple):
 
 
 class Change(NamedTuple):
+    """What a pass did to one unit: every line before and after, each behind its mark."""
+
     unit: str
     """A function's name as it is spelled, or `GLOBALS`."""
     marked: list[str]

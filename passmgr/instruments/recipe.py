@@ -29,6 +29,8 @@ _HEADING = re.compile(r";[ \t]*passmgr[ \t]+reproducer:[ \t]*([^\r\n]*)")
 
 
 class Recipe(pydantic.BaseModel):
+    """The heading of a reproducer. Every later release must read it, so new fields are optional."""
+
     version: Literal[1]
     passes: str
     function: str | None = None

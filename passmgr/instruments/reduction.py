@@ -13,9 +13,9 @@ from passmgr.hooks import hookimpl
 from passmgr.instruments.extraction import extract
 from passmgr.instruments.recipe import Recipe
 from passmgr.ir import Function, Module
+from passmgr.ir.internals import spelled
 from passmgr.manager.errors import PassError, RejectedChange
 from passmgr.manager.events import PassRun, failed_loop, notes_diverted
-from passmgr.manager.execution.transport import is_defined
 from passmgr.manager.files import parse
 from passmgr.manager.manager import PassManager, setup_of
 from passmgr.manager.pipelines.nodes import tasks_in
@@ -23,15 +23,15 @@ from passmgr.manager.plugins.registry import Registry, hook_manager
 
 
 def smallest_reproducer(
-    manager: PassManager, run: PassRun, error: PassError, before: Function | Module, pipeline: str
+    manager: PassManager, run: PassRun | None, error: PassError, before: Function | Module, pipeline: str
 ) -> tuple[str, bool]:
     """The text of a reproducer, and whether it was seen to fail."""
-    root = run.component.functions[0] if run.component else run.function
+    root = run.component.functions[0] if run and run.component else before if isinstance(before, Function) else None
     recipe = Recipe(
         version=1,
         passes=pipeline,
         function=root.text if root is not None and root.name else None,
-        loop=failed_loop(run),
+        loop=failed_loop(run) if run else None,
         set=manager.settings,
         verify=setup_of(manager).checks.verify,
         verify_analyses=setup_of(manager).checks.verify_analyses,
@@ -67,7 +67,7 @@ class _Checker:
 def _candidates(module: Module, root: Function | None) -> Iterator[str]:
     """The function alone; with the bodies that a module analysis may have looked into; and the whole module."""
     whole = str(module)
-    if root is not None and is_defined(root):
+    if root is not None and not root.is_declaration and spelled(module, root.text):
         # Printing closes the gaps among the numbers of unnamed globals.
         unnamed = [item.text for item in module.globals if not item.name]
         name = root.text if root.name else f"@{unnamed.index(root.text)}"
@@ -76,10 +76,10 @@ def _candidates(module: Module, root: Function | None) -> Iterator[str]:
     yield whole
 
 
-def _registry_with_passes_of(manager: PassManager, run: PassRun) -> Registry:
+def _registry_with_passes_of(manager: PassManager, run: PassRun | None) -> Registry:
     """Text must find the passes that a program handed over as classes too. Instruments among the plugins stay out."""
     registry = copy.copy(setup_of(manager).registry)
-    kinds = [type(run.pass_), *(type(task.pass_) for task in tasks_in(setup_of(manager).nodes))]
+    kinds = [type(each.pass_) for each in (run, *tasks_in(setup_of(manager).nodes)) if each]
     registry.passes = registry.passes | {registry.name_of(kind): kind for kind in kinds}
     registry.plugins = []
     return registry

@@ -29,6 +29,7 @@ class Reproducers(Instrument):
         self._folder = folder
         self._manager: PassManager | None = None
         self._failed: list[str] = []
+        self._run: PassRun | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reproducers, ()
@@ -37,8 +38,12 @@ class Reproducers(Instrument):
     def passmgr_run_started(self, manager: PassManager) -> None:
         self.paths, self._manager, self._failed = [], manager, []
 
+    @hookimpl(specname="passmgr_pass_failed", tryfirst=True)
+    def _note_run(self, run: PassRun) -> None:
+        self._run = run
+
     @hookimpl
-    def passmgr_pass_failed(self, run: PassRun, error: PassError, before: Function | Module, pipeline: str) -> None:
+    def passmgr_pass_failed(self, error: PassError, before: Function | Module, pipeline: str) -> None:
         # What fails in a worker is done again in the main process. A pass that stops with a message has no bug.
         in_worker, is_bug = self._outbox is not None, error.traceback or isinstance(error.__cause__, VerifyError)
         if in_worker or self._manager is None or not is_bug or self._failed.count(error.pass_name) >= _MOST_A_PASS:
@@ -48,7 +53,7 @@ class Reproducers(Instrument):
         from passmgr.instruments import reduction
 
         try:
-            text, fails_again = reduction.smallest_reproducer(self._manager, run, error, before, pipeline)
+            text, fails_again = reduction.smallest_reproducer(self._manager, self._run, error, before, pipeline)
             path = _store(self._folder, error.pass_name, text)
         except (Error, OSError) as trouble:
             error.add_note(f"No reproducer could be written: {trouble}")

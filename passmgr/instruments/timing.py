@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, TextIO
 
 from passmgr.hooks import hookimpl
 from passmgr.instruments.output import Writer, banner, save, unit_name
-from passmgr.manager.events import AnalysisEvent, Instrument, PassRun, Report
+from passmgr.manager.events import AnalysisEvent, Instrument, PassRun
 from passmgr.manager.files import StrPath
 
 
 class Span(NamedTuple):
+    """The time that one pass or analysis took on one unit."""
+
     kind: str
     name: str
     unit: str
@@ -60,9 +62,14 @@ class TimePasses(_Stopwatch):
     def __init__(self, *, file: TextIO | None = None) -> None:
         super().__init__()
         self._writer = Writer(file=file)
+        self._serial_reasons: Counter[str] = Counter()
+
+    @hookimpl
+    def passmgr_ran_serially(self, reason: str) -> None:
+        self._serial_reasons[reason] += 1
 
     @hookimpl(tryfirst=True)
-    def passmgr_run_finished(self, report: Report, error: BaseException | None) -> None:
+    def passmgr_run_finished(self, error: BaseException | None) -> None:
         if error is not None:
             return
         elapsed = perf_counter() - self._run_start
@@ -76,7 +83,8 @@ class TimePasses(_Stopwatch):
         for (kind, name), own in sorted(seconds.items(), key=lambda row: -row[1]):
             label = name if kind == "pass" else f"{name} (analysis)"
             lines.append(f"{own:10.4f} {own / (total or 1):7.1%} {runs[kind, name]:8}  {label}")
-        lines += [f"  Not in a worker ({count}): {reason}" for reason, count in report.serial_reasons.items()]
+        lines += [f"  Not in a worker ({count}): {reason}" for reason, count in self._serial_reasons.items()]
+        self._serial_reasons.clear()
         self._writer.post(banner("Pass execution timing report") + "\n".join(lines) + "\n")
 
 

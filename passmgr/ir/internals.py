@@ -13,6 +13,7 @@ from passmgr.ir.basics.constants import Constant
 from passmgr.ir.basics.header import Comdat, Header
 from passmgr.ir.basics.types import StructType, Type
 from passmgr.ir.basics.values import Local
+from passmgr.ir.functions.block import Block
 from passmgr.ir.functions.body import Body, BodySource
 from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
@@ -44,6 +45,17 @@ def watching(function: Function) -> Iterator[dict[Instruction, None]]:
         yield journal
     finally:
         function._journals = tuple([each for each in function._journals if each is not journal])
+
+
+@contextmanager
+def watching_edges(function: Function) -> Iterator[dict[Block, None]]:
+    """The same for each block that gains or loses an edge to a successor."""
+    journal: dict[Block, None] = {}
+    function._edge_journals += (journal,)
+    try:
+        yield journal
+    finally:
+        function._edge_journals = tuple([each for each in function._edge_journals if each is not journal])
 
 
 class FunctionCheckpoint:

@@ -41,18 +41,25 @@ def simplify_loops(function: Function, forest: LoopForest | None = None) -> bool
         return False
     revision = function.revision
     function.remove_unreachable_blocks()
-    homes = {block: forest.innermost(block) for block in function.blocks}
-    for block in function.blocks:
+    simplify_joins(forest, function.blocks)
+    return function.revision != revision
+
+
+def simplify_joins(forest: LoopForest, joins: Sequence[Block]) -> None:
+    """The same for the exits and headers among some blocks, in a function with no unreachable block."""
+    homes = _Homes(forest)
+    for block in joins:
         _dedicate_exits(block, homes)
-    for loop in forest:
-        header = loop.header
+    for header in joins:
+        loop = forest.innermost(header)
+        if loop is None or loop.header is not header:
+            continue
         latches = [source for source in header.predecessors if _holds(loop, homes[source])]
         entries = [source for source in header.predecessors if not _holds(loop, homes[source])]
         if (len(entries) > 1 or type(entries[0].terminator) is not Br) and _can_split(entries, header):
             homes[header.split_predecessors(entries, _named(header, "preheader"))] = loop.parent
         if sum(map(header.edges_from, latches)) > 1 and _can_split(latches, header):
             homes[_merge_latches(header, latches)] = loop
-    return function.revision != revision
 
 
 def form_lcssa(function: Function, forest: LoopForest | None = None) -> bool:
@@ -95,25 +102,35 @@ def close_values(forest: LoopForest, values: Sequence[Instruction]) -> set[Loop]
     return unclosed
 
 
-def form_obstacles(forest: LoopForest) -> dict[Loop, str]:
-    """What each loop lacks of a preheader, one latch and dedicated exits. Those that lack nothing are left out."""
+def form_obstacles(forest: LoopForest, joins: Sequence[Block]) -> dict[Loop, str]:
+    """What loops lack of a preheader, one latch and dedicated exits, as far as these blocks show it."""
     obstacles: dict[Loop, str] = {}
-    for target in forest.function.reverse_postorder() if len(forest) else ():
+    for target in joins:
         sources = target.predecessors
         for loop in dict.fromkeys(map(forest.innermost, sources)) if len(sources) > 1 else ():
             while loop is not None and target not in loop and not all(source in loop for source in sources):
                 obstacles[loop] = "the loop shares an exit with other code, by an edge that cannot be split"
                 loop = loop.parent
-    for loop in forest:
-        if loop.preheader is None or loop.latch is None:
-            obstacles[loop] = "the loop's header is reached by an edge that cannot be split"
+        home = forest.innermost(target)
+        if home is not None and home.header is target and (home.preheader is None or home.latch is None):
+            obstacles[home] = "the loop's header is reached by an edge that cannot be split"
     return obstacles
 
 
 # Blocks
 
 
-def _dedicate_exits(target: Block, homes: dict[Block, Loop | None]) -> None:
+class _Homes(dict[Block, Loop | None]):
+    """The innermost loop of each block, those that have just been added included."""
+
+    def __init__(self, forest: LoopForest) -> None:
+        self._forest = forest
+
+    def __missing__(self, block: Block) -> Loop | None:
+        return self._forest.innermost(block)
+
+
+def _dedicate_exits(target: Block, homes: _Homes) -> None:
     """Give the edges that leave loops for `target` blocks of their own: one for each loop that they come from.
 
     Such a block lies outside all the loops that its edges leave, and is reached only from inside every one of them.
@@ -210,7 +227,7 @@ def _uses_outside(value: Instruction, loop: Loop) -> list[_Use]:
 
 def _close(value: Instruction, loop: Loop, uses: list[_Use]) -> list[Phi]:
     """Search back from the uses to the exits. The value dominates its uses, so it dominates each exit that is met."""
-    reachable = loop.forest.dominators.is_reachable
+    reachable = loop.forest.is_reachable
     region = list(dict.fromkeys(place for _, _, place in uses if reachable(place)))
     seen = set(region)
     for block in region:

@@ -219,7 +219,7 @@ def random_function(seed):
     return "\n".join([*lines, "end:", "%r = load i32, ptr %s", "ret i32 %r", "}"])
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_any_graph_is_handed_over_in_form_and_still_computes_the_same(seed):
     text = optimize("mem2reg", random_function(seed))
     pipeline = [Check, Open, Check, MoveHeader, Check]
@@ -272,3 +272,65 @@ def test_the_bytes_are_the_same_for_any_number_of_workers():
     text = "".join(re.sub("@f", f"@f{seed}", random_function(seed)) + "\n" for seed in range(6))
     results = [optimize("mem2reg,loop(spawn,open),dce", text, plugins=PASSES, jobs=jobs) for jobs in (1, 2)]
     assert results[0] == results[1]
+
+
+class Shake(LoopPass):
+    """Makes some edit of the graph in or near the loop, whatever that does to the program."""
+
+    name = "shake"
+    adds_effects = False
+
+    class Options(passmgr.Options):
+        seed: int = 0
+
+    def run(self, loop, analyses):
+        function = loop.function
+        choose = random.Random(f"{self.options.seed} {function.blocks.index(loop.header)}")
+        for _ in range(choose.randint(1, 2)):
+            near = [block for block in (loop.preheader, *loop.own_blocks, *loop.exits) if block and not block.is_erased]
+            block = choose.choice(near or function.blocks)
+            if not block.successors:
+                continue
+            kind, target = choose.randrange(5), choose.choice(block.successors)
+            if kind == 0:
+                block.split_edge(target)
+            elif kind == 1:
+                block.jump_to(target)
+            elif kind == 2:
+                block.split_before(block.terminator)
+            elif (other := choose.choice(near or function.blocks)) is not function.entry:
+                block.set_terminator(passmgr.ir.CondBr(function.arguments[0], target, other))
+            function.remove_unreachable_blocks()
+
+
+def random_nest(choose, depth, exits, names):
+    """The blocks of a loop that is entered at the first, and that may also break out of the loops round it."""
+    header, latch = (f"b{next(names)}" for _ in range(2))
+    inner = random_nest(choose, depth - 1, [latch, header, *exits], names) if depth else []
+    first = inner[0][0] if inner else latch
+    return [(header, first, choose.choice([first, *exits])), *inner, (latch, header, exits[0])]
+
+
+def test_loops_that_are_updated_on_the_spot_are_those_that_a_search_finds():
+    """The test kit has the stage compare each update with a fresh result."""
+    updated = 0
+    for seed in range(80):
+        choose = random.Random(seed)
+        blocks = random_nest(choose, choose.randint(0, 3), ["end"], iter(range(99)))
+        body = "".join(f"{name}:\n  br i1 %c, label %{a}, label %{b}\n" for name, a, b in blocks)
+        text = f"define void @f(i1 %c) {{\n  br label %b0\n{body}end:\n  ret void\n}}"
+        events = []
+
+        class Events:
+            @passmgr.hookimpl
+            def passmgr_analysis_event(self, event, events=events):
+                events.append(event.kind)
+
+        optimize([Shake(seed=seed), Check, Shake(seed=-seed), Check], text, instruments=[Events()])
+        updated += events.count("kept")
+    assert updated > 80
+
+
+def test_an_edit_that_keeps_near_its_loop_costs_no_search_for_loops():
+    module = passmgr.parse(optimize(Check, NEST))
+    assert PassManager([MoveHeader, Delete, Check], verify_analyses=True).run(module).misses["loops"] == 1

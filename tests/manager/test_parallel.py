@@ -1,5 +1,7 @@
 import multiprocessing
 import os
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -178,3 +180,9 @@ def test_state_inside_an_object_is_noticed_and_named():
 def test_each_function_that_comes_back_to_the_main_process_has_its_reason():
     assert run("trace", 2)[1].serial_reasons == {"it is the first to declare a function": 2}
     assert run("trace", 1)[1].serial_reasons == run("fold-one", 2)[1].serial_reasons == {}
+
+
+def test_what_the_program_printed_before_a_fork_comes_out_once():
+    program = f"import passmgr; print('once'); passmgr.PassManager('dce', jobs=2).run(passmgr.parse({TEXT!r}))"
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "once\n"

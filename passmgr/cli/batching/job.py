@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class Task(NamedTuple):
+    """One file to work on."""
+
     name: str  # The path from the input folder, with forward slashes.
     path: str  # The path for messages.
     format: str
@@ -33,6 +35,8 @@ class Task(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """What came of one file."""
+
     fields: dict[str, Any]  # Those of the result line that the worker knows.
     output: bytes | None = None
 
@@ -42,6 +46,8 @@ class Outcome(NamedTuple):
 
 
 class Job(NamedTuple):
+    """The pipeline and its flags, which are the same for every file."""
+
     pipeline: str  # With `default` spelled out, so that it cannot mean less on a worker with fewer plugins.
     settings: tuple[str, ...]
     checks: tuple[tuple[str, bool], ...]

@@ -40,6 +40,8 @@ class Result(pydantic.BaseModel, extra="allow"):
 
 
 class Results:
+    """The results file of an output folder, with the latest line for each input."""
+
     def __init__(self, folder: str) -> None:
         self.path = os.path.join(folder, RESULTS_NAME)
         self.latest: dict[str, Result] = {}

@@ -22,6 +22,8 @@ _ADVICE = f"install LLVM {OLDEST_VERSION} or later, or set PASSMGR_OPT to its op
 
 
 class Opt(NamedTuple):
+    """An installed `opt`, with LLVM's major version."""
+
     path: str
     version: int
 

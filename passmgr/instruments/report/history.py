@@ -21,6 +21,8 @@ class Use:
 
 @dataclass
 class Step:
+    """One run of a pass, as the page shows it."""
+
     name: str
     plugin: str = ""
     state: Literal["changed", "unchanged", "skipped", "failed", "cache"] = "unchanged"
@@ -43,6 +45,8 @@ class Step:
 
 @dataclass
 class History:
+    """The steps that one function, or the rest of the module, went through."""
+
     steps: list[Step] = field(default_factory=list)
     text: str = ""
     """The IR, if no step has a diff to take it from."""

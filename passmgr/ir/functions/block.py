@@ -400,6 +400,8 @@ class Block(Local):
         put(self, "successors", tuple(dict.fromkeys(last.targets)) if isinstance(last, Terminator) else ())
         self.function.revision += 1
         self.function.cfg_revision += 1
+        for journal in self.function._edge_journals:
+            journal[self] = None
 
     def _mark_erased(self) -> None:
         put(self, "is_erased", True)

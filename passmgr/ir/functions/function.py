@@ -31,7 +31,7 @@ class Function(Callee):
     rely on the header, so an edit of that counts in the module's `revision`.
     """
 
-    __slots__ = ("_body", "_journals", "cfg_revision", "revision")
+    __slots__ = ("_body", "_edge_journals", "_journals", "cfg_revision", "revision")
 
     def __init__(
         self,
@@ -49,6 +49,7 @@ class Function(Callee):
         self._function_type = function_type
         self.revision = self.cfg_revision = 0
         self._journals: tuple[dict[Instruction, None], ...] = ()  # Each collects the instructions that are edited.
+        self._edge_journals: tuple[dict[Block, None], ...] = ()  # Each collects the blocks whose edges change.
         self._body = Body(self, source)
 
     @property

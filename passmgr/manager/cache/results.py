@@ -131,6 +131,18 @@ class Cache:
                     self._stamp(provider, entry, unit)
                     self._record("kept", provider, unit)
 
+    def holds(self, provider: Provider, function: Function) -> bool:
+        """Whether there is a result that is good for the function as it is now."""
+        entry = self._entries.get(function, {}).get(provider)
+        return entry is not None and self._why_stale(provider, entry, function) is None
+
+    def put(self, provider: Provider, function: Function, result: Any) -> None:
+        """Take a result that the manager itself has brought up to date."""
+        entry = self._entries.setdefault(function, {})[provider] = _Entry()
+        entry.result = result
+        self._stamp(provider, entry, function)
+        self._record("kept", provider, function)
+
     def sweep(self, function: Function | None) -> None:
         """Drop what a pass made stale, so that a later pass cannot keep it by mistake. None sweeps the module."""
         for unit in list(self._entries) if function is None else (function,):

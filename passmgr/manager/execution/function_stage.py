@@ -101,6 +101,7 @@ class FunctionStage:
                     if len(component) > 1:
                         self._withdraw(analyse=False)
             self._withdraw(analyse=True)
+        self._session.freeze(self._stage)
 
     def _withdraw(self, analyse: bool) -> None:
         if self._added:

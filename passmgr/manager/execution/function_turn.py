@@ -66,8 +66,9 @@ class FunctionTurn:
         self._may_have_added = False
         self._idle: dict[object, int] = {}  # The revision that each kind of task last left as it was.
         self._failed: set[Task] = set()
-        self._saves_each = session.checks.keep_going or session.hooks.check_change is not None
-        self._verifies_each = session.checks.verify and (session.checks.verify_each or self._saves_each)
+        self.saves_each = session.checks.keep_going or session.hooks.check_change is not None
+        """Whether the function is copied before each pass, so that a single one can be undone."""
+        self._verifies_each = session.checks.verify and (session.checks.verify_each or self.saves_each)
 
     def run(self, node: Node) -> bool:
         """Run a node, and say whether a pass that may add effects changed the function."""
@@ -90,15 +91,15 @@ class FunctionTurn:
         self._runs += 1
         if not task.is_implied and self._skips(task, run):
             return True
-        if self._saves_each and self._suspects:
+        if self.saves_each and self._suspects:
             self.saved, self._suspects = function.copy(), {}
-        blocks = () if loop is None else function.blocks
+        blocks = function.blocks if loop is not None and self.saves_each else ()
         fault = session.call(task, run, function if loop is None else loop)
         run.changed = function.revision != revision
         if fault or run.changed:
             self._suspects[self._runs] = task, run
         if fault := fault or (self._check(task, run) if run.changed else None):
-            run._header_index = None if loop is None else blocks.index(loop.header)
+            run._header_index = blocks.index(loop.header) if loop is not None and blocks else None
             self._fail(fault)
             return False
         if run.changed:
@@ -148,10 +149,8 @@ class FunctionTurn:
         self._put_back()
         session.check_input()  # The pass may have stumbled over a callee that was invalid all along.
         is_plain = len(suspects) == 1 and fault.run.loop is None
-        if not is_plain and not self._saves_each and (first := self._replay()):
+        if not is_plain and not self.saves_each and (first := self._replay()):
             fault, suspects = first, [first.task]
-        elif len(suspects) > 1:
-            fault.run._header_index = None
         error = fault.error(self.function)
         if session.hooks.pass_failed:
             pipeline = text_of(suspects)
@@ -192,7 +191,7 @@ class _Replay(FunctionTurn):
 
     def __init__(self, turn: FunctionTurn) -> None:
         super().__init__(turn.session, turn.function)
-        self._saves_each, self._verifies_each = True, turn.session.checks.verify
+        self.saves_each, self._verifies_each = True, turn.session.checks.verify
         self._repeated = set(turn._suspects)
 
     def _skips(self, task: Task, run: PassRun) -> bool:

@@ -72,6 +72,9 @@ class Pool:
     def fork(self, count: int) -> None:
         """Have `count` copies of this process as the only workers, so that `prepare` need not be picklable."""
         self._may_spawn = False
+        for stream in filter(None, (sys.stdout, sys.stderr)):  # Or each copy would write what is waiting there.
+            with contextlib.suppress(OSError, ValueError):
+                stream.flush()
         for _ in range(count):
             with _interrupts_held():
                 self._idle.append(_Forked(self._prepare, self._idle))

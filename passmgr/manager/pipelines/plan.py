@@ -29,14 +29,20 @@ _UNITS = ("a loop", "a function", "a component of the call graph", "the module")
 
 
 class FixpointOptions(Options):
+    """The options of `fixpoint`."""
+
     limit: int = option(8, "The most rounds to run", ge=1, le=1000)
 
 
 class DevirtOptions(Options):
+    """The options of `devirt`."""
+
     limit: int = option(4, "The most rounds to add", ge=0, le=1000)
 
 
 class PrintOptions(Options):
+    """The options of `print`."""
+
     analysis: str
 
 
