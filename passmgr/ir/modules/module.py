@@ -230,6 +230,10 @@ class Module:
         """The named struct types, in order."""
         return tuple([type for name, type in self._types.items() if isinstance(type, StructType) and type.text == name])
 
+    def parse_type(self, text: str) -> Type:
+        """The type that some text stands for here, such as the argument of a `byval` attribute."""
+        return self._metadata._constant(f"{text} poison").type
+
     def add_struct_type(self, name: str, fields: Iterable[Type] | None = None, packed: bool = False) -> StructType:
         """A new named struct type, which is opaque if it is given no fields. A name that is taken gets a suffix."""
         made = StructType._named(_unique("%", _checked_name(name), self._types))

@@ -1,0 +1,8 @@
+"""An inliner and other whole-program passes. See docs/ipo.md."""
+
+from passmgr_ipo.globaldce import EliminateAvailableExternally, GlobalDCE
+from passmgr_ipo.inlining.legality import inlining_obstacle
+from passmgr_ipo.inlining.passes import AlwaysInline, Inline
+from passmgr_ipo.inlining.splice import inline_call
+
+__all__ = ["AlwaysInline", "EliminateAvailableExternally", "GlobalDCE", "Inline", "inline_call", "inlining_obstacle"]

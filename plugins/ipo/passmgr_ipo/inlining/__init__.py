@@ -1,0 +1,1 @@
+"""Inlining: whether a call may be inlined, whether that pays, and the edit itself."""
