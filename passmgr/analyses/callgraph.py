@@ -109,7 +109,8 @@ class CallEdges:
             for call in calls_in(function):
                 if isinstance(call.callee, Function):
                     self._callees[function][call.callee] += 1
-                    self._callers[call.callee][function] += 1
+                    # To parse a body declares the intrinsics that it calls without a declaration.
+                    self._callers.setdefault(call.callee, Counter())[function] += 1
                 else:
                     self._indirect[function] += 1
         self.components = components_of(
