@@ -3,6 +3,7 @@
 import pytest
 
 import passmgr
+import passmgr.testing
 from passmgr import CGSCCPass, FunctionPass, LoopPass, ModulePass, PassManager
 from passmgr.ir import Builder
 from passmgr.testing import execute

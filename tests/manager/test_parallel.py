@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 import passmgr
+import passmgr.testing
 from passmgr import FunctionPass, PassError, PassManager, WorkerError
 from passmgr.ir import Attributes, Builder
 from tests.manager import samples
@@ -186,3 +187,30 @@ def test_what_the_program_printed_before_a_fork_comes_out_once():
     program = f"import passmgr; print('once'); passmgr.PassManager('dce', jobs=2).run(passmgr.parse({TEXT!r}))"
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
     assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "once\n"
+
+
+@pytest.mark.parametrize("entries", ["[ 1, %a ], [ 1, %a ], [ 2, %b ]", "[ 1, %a ], [ 2, %b ], [ 1, %a ]"])
+@pytest.mark.parametrize("pipeline", ["function(fold-one),function(reenter)", "cgscc(fold-one)"])
+def test_a_phi_that_repeats_a_block_is_printed_alike_wherever_it_was_edited(entries, pipeline):
+    class Reenter(FunctionPass):
+        name = "reenter"
+
+        def run(self, function, analyses):
+            (phi,) = function.blocks[-1].phis
+            phi.set_incoming(function.entry, phi.remove_incoming(function.entry))
+
+    body = f"""(i32 %x) {{
+    a:
+      %y = add i32 %x, 0
+      switch i32 %y, label %b [ i32 0, label %c  i32 1, label %c ]
+    b:
+      br label %c
+    c:
+      %r = phi i32 {entries}
+      ret i32 %r
+    }}
+    """
+    text = f"define i32 @f{body}define i32 @g{body}"
+    results = {passmgr.testing.optimize(pipeline, text, plugins=[samples, Reenter], jobs=jobs) for jobs in (1, 2)}
+    assert len(results) == 1
+    assert ("[ 2, %b ], [ 1, %a ], [ 1, %a ]" if "reenter" in pipeline else entries) in results.pop()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from passmgr.formats.llvm.constants import integer, mismatch
@@ -265,7 +266,9 @@ class Assembler:
                         raise Fault("this phi already has a different value for this block", at + position)
                     phi._drop_uses((value,))
                 entries[block] = value
-            phi._spelling, phi._blocks, phi.operands = tuple(blocks), list(entries), list(entries.values())
+            phi._blocks, phi.operands = list(entries), list(entries.values())
+            if len(list(groupby(blocks))) > len(entries):  # The printer would put the repeats together.
+                phi._spelling = tuple(blocks)
 
     def _record(self, template: Template, form: RecordTemplate, at: int) -> DebugRecord:
         holes = self.holes

@@ -118,6 +118,8 @@ class Body:
                 name = read_name(spelling[1:])
                 if isinstance(value, Local) and name != value._name:
                     value._name = name
+                if type(value) is Phi and value._spelling and not value._is_spelled_as_read():
+                    value._spelling = None
             self.normalize()
 
     def normalize(self) -> None:
@@ -162,6 +164,8 @@ class Body:
                     made.replace_operand(operand, twins[operand])
             if isinstance(made, Phi):
                 made._blocks[:] = [blocks.get(block, block) for block in made._blocks]
+                if isinstance(instruction, Phi) and instruction._spelling:
+                    made._spelling = tuple([blocks.get(block, block) for block in instruction._spelling])
             for record in instruction._records:
                 record.clone(twins).insert_before(made)
         for label, block in model.addressed.items():

@@ -6,6 +6,7 @@ when a switch reaches the block twice, and no pass has to count edges.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -31,7 +32,7 @@ class Phi(Instruction):
     _blocks: list[Block]
     _index: dict[Block, int] | None
     _where: dict[Value, list[int]] | None  # Where each operand may stand; a position can be out of date.
-    _spelling: tuple[Block, ...] | None  # The blocks as the input listed them, if it repeated any.
+    _spelling: tuple[Block, ...] | None  # The blocks as the input listed them, if it repeated any apart.
 
     def __init__(self, type: Type, incoming: Iterable[tuple[Value, Block]] = (), name: str | None = None) -> None:
         super().__init__(type, (), PLAIN, name)
@@ -142,6 +143,11 @@ class Phi(Instruction):
         put(self, "_index", None)
         put(self, "_where", None)
         put(self, "_spelling", None)
+
+    def _is_spelled_as_read(self) -> bool:
+        """Whether `_spelling` still lists its entries in their order, and each as often as there are edges."""
+        counts = Counter(self._spelling)
+        return not self.is_erased and counts == self.block._preds and list(counts) == self._blocks
 
     def _note(self, value: Value, position: int) -> None:
         if self._where is not None:

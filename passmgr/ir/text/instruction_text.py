@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
@@ -95,7 +94,7 @@ def _atomic(it: Instruction, names: Names) -> str:
 
 def _phi(it: Phi, names: Names) -> str:
     edges = {} if it.is_erased else it.block._preds
-    if it._spelling and Counter(it._spelling) == edges and edges.keys() == set(it._blocks):
+    if it._spelling and it._is_spelled_as_read():
         entries = [f"[ {names[it.value_from(block)]}, {names[block]} ]" for block in it._spelling]
     else:
         entries = []
