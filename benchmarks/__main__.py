@@ -6,9 +6,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import growth, peers, programs, uses
+from benchmarks import builds, growth, peers, programs, uses
 
-SECTIONS = {"programs": programs.report, "xdsl": peers.report, "growth": growth.report, "uses": uses.report}
+SECTIONS = {
+    "programs": programs.report,
+    "xdsl": peers.report,
+    "growth": growth.report,
+    "uses": uses.report,
+    "build": builds.report,
+}
 
 
 def main() -> None:

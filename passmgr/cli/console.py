@@ -20,6 +20,7 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **keywords: Any) -> None:
         super().__init__(**{"allow_abbrev": False, **keywords})
+        self._descriptions: dict[str, tuple[str, str]] = {}
 
     def parse_command_line(self, words: Sequence[str]) -> argparse.Namespace:
         end = words.index("--") if "--" in words else len(words)
@@ -46,7 +47,14 @@ class Parser(argparse.ArgumentParser):
                 else:
                     known[flag] = action
 
+    def describe_anew(self, flag: str, metavar: str, help: str) -> None:
+        """Give other help for a flag that a plugin will add."""
+        self._descriptions[flag] = metavar, help
+
     def print_help(self, file: Any = None) -> None:
+        for flag, action in self._option_string_actions.items():
+            if flag in self._descriptions:
+                action.metavar, action.help = self._descriptions[flag]
         write_stdout(self.format_help().encode())  # argparse would keep quiet about a full disk.
 
     def _respell(self, word: str) -> str:

@@ -26,6 +26,8 @@ COMMANDS = (
     Command("new-plugin", "write a package with a working pass", "passmgr.cli.new_plugin"),
     Command("bisect", "find the pass and the function that break a program", "passmgr.cli.bisect"),
     Command("batch", "run passes on every module in a folder", "passmgr.cli.batch"),
+    Command("build", "run passes inside a make, CMake or cargo build", "passmgr.cli.build"),
+    Command("extract", "write the IR of a program built with --whole-program", "passmgr.cli.extract"),
 )
 """Ours. They are looked up before any plugin is loaded, and no plugin can take their names."""
 

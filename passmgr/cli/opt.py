@@ -20,7 +20,7 @@ from passmgr.instruments.output import Writer
 from passmgr.instruments.reproducers import Reproducers
 from passmgr.ir import DataLayout, Module
 from passmgr.manager.errors import FileError, PluginError
-from passmgr.manager.events import Printed
+from passmgr.manager.events import Printed, Report
 from passmgr.manager.files import DEFAULT_FORMAT, choose_format, encode, read_bytes, read_stream, write_bytes
 from passmgr.manager.plugins.registry import Registry
 
@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--print-pipeline-passes", action="store_true", help="print the pipeline in full and exit")
     parser.add_argument("--print-json", metavar="FILE", help="write what print<...> shows to FILE, as JSON lines")
     parser.add_argument(
-        "-j", "--jobs", type=_positive, metavar="N", help="share functions among N processes (default: by size)"
+        "-j", "--jobs", type=positive, metavar="N", help="share functions among N processes (default: by size)"
     )
     parser.add_argument("-v", "--verbose", action="store_true", help="log each pass and analysis to standard error")
     parser.add_argument("--log-json", action="store_true", help="log the same as JSON lines")
@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
     registry = arguments.loaded_plugins.registry
     keywords = {
         "plugins": registry,
-        "instruments": _instruments(arguments),
+        "instruments": instruments_for(arguments),
         "log": _logger(arguments.log_json) if sys.stderr and (arguments.verbose or arguments.log_json) else None,
         "jobs": arguments.jobs,
         "print_json": arguments.print_json is not None,
@@ -108,14 +108,19 @@ def run(arguments: argparse.Namespace) -> int:
 
     if not report.changed and arguments.passes and _is_all_optnone(module) and sys.stderr and sys.stderr.isatty():
         warn(_ALL_OPTNONE)  # Only on a terminal: to a script this is as it should be.
-    for failure in report.failures:
-        warn(f"{with_notes(failure)}\nThe function was put back as it was before that pass.")
+    warn_of_failures(report)
     data = b"" if arguments.disable_output else writer.write(module)
     if arguments.print_json is not None:
         _output(arguments.print_json, b"".join(map(_json_line, report.printed)))
     if not arguments.disable_output:
         _output(arguments.output, data)
     return 0
+
+
+def warn_of_failures(report: Report) -> None:
+    """Tell of each failure that --keep-going went past."""
+    for failure in report.failures:
+        warn(f"{with_notes(failure)}\nThe function was put back as it was before that pass.")
 
 
 def _is_all_optnone(module: Module) -> bool:
@@ -133,7 +138,8 @@ class _ShowPrinted(Writer):
         self.post(f"{heading}\n{printed.result}".rstrip("\n") + "\n")
 
 
-def _instruments(arguments: argparse.Namespace) -> list[object]:
+def instruments_for(arguments: argparse.Namespace) -> list[object]:
+    """The instruments that the flags ask for."""
     instruments: list[object] = [] if arguments.run_reproducer else [Reproducers(arguments.reproducer_dir)]
     instruments += pipeline_flags.instruments_from(arguments.loaded_plugins.of_opt, "passmgr_instruments", arguments)
     instruments += pipeline_flags.pipeline_instruments(arguments)
@@ -201,7 +207,7 @@ def _layout(text: str) -> DataLayout:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a positive number")
     return int(text)
