@@ -7,8 +7,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from campaign import layouts, native, strict, subject
+from campaign import layouts, native, subject
 from campaign.cases import Case, Fault, Unusable
+from passmgr.testing import strict
 
 WRONG_OUTPUT = "wrong output"
 UNDEFINED = "undefined behaviour"
@@ -94,7 +95,7 @@ def fills_that_agree(text: str, fills: Sequence[int | None] = (None, *_FILLS)) -
     module, agreeing = subject.read(text.encode()), []
     for fill in fills:
         try:
-            if strict.run(module, fill) == expected:
+            if strict.run(module, fill, layout=module.layout.text or layouts.HOST) == expected:
                 agreeing.append(fill)
         except (strict.Undefined, strict.Unsupported):
             pass

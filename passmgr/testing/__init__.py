@@ -7,15 +7,20 @@
 that use LLVM need the llvmlite package.
 """
 
-from passmgr.testing.llvm import assert_llvm_accepts, assert_same_behavior, execute, host_layout
+from passmgr.testing.behavior import assert_same_behavior
+from passmgr.testing.llvm import assert_llvm_accepts, execute, host_layout
+from passmgr.testing.refinement import assert_proves, assert_refines, can_prove
 from passmgr.testing.transforms import analyze, assert_transforms, assert_unchanged, optimize, run_passes
 
 __all__ = [
     "analyze",
     "assert_llvm_accepts",
+    "assert_proves",
+    "assert_refines",
     "assert_same_behavior",
     "assert_transforms",
     "assert_unchanged",
+    "can_prove",
     "execute",
     "host_layout",
     "optimize",

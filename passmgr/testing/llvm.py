@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from passmgr.errors import Error
 from passmgr.ir import Module, Type
 from passmgr.manager.files import parse
-from passmgr.manager.manager import PipelineLike
-from passmgr.testing.transforms import optimize
 
 _C_TYPES: dict[str, Any] = {
     "void": None,
@@ -40,38 +38,37 @@ def execute(ir: str | Module, function: str, *arguments: Any) -> Any:
     0 or 1.
     """
     __tracebackhide__ = True
-    with _compiled(str(ir), function) as call:
+    with compiled(str(ir), function) as call:
         return call(*arguments)
 
 
-def assert_same_behavior(
-    passes: PipelineLike, before: str, function: str, inputs: Iterable[Sequence[Any]], **keywords: Any
-) -> str:
-    """Check that `function` returns the same for each tuple of `inputs` after `passes`. Return the optimised text."""
-    __tracebackhide__ = True
-    after = optimize(passes, before, **keywords)
-    with _compiled(before, function) as original, _compiled(after, function) as optimized:
-        for arguments in inputs:
-            expected, actual = original(*arguments), optimized(*arguments)
-            if repr(expected) != repr(actual):  # So that NaN equals itself, and 0.0 differs from -0.0.
-                call = f"{function}({', '.join(map(repr, arguments))})"
-                raise AssertionError(f"{call} gave {expected} before the passes and {actual} after them:\n{after}")
-    return after
+def is_for_host(module: Module) -> bool:
+    """Whether the module lays data out as this machine does, or leaves that open."""
+    stated, host = (_placing_parts(text) for text in (module.layout.text, host_layout()))
+    return not module.layout.text or stated == host
+
+
+def _placing_parts(layout: str) -> set[str]:
+    """Mangling, the widths of registers and the like move no data."""
+    return {part for part in layout.split("-") if not part.startswith(("m:", "n", "S", "F", "p27"))}
 
 
 @contextlib.contextmanager
-def _compiled(text: str, name: str) -> Iterator[Callable[..., Any]]:
+def compiled(text: str, name: str) -> Iterator[Callable[..., Any]]:
+    """The function of this name, as machine code."""
     __tracebackhide__ = True
     llvm = _binding()
     function = parse(text).function(name)
     if function.is_declaration:
         raise Error(f"cannot call @{name}, which is only declared")
+    if not is_for_host(function.module):  # LLVM would abort the process.
+        raise Error(f"cannot compile @{name}: its data layout is not this machine's, which is {host_layout()}")
     signature = function.function_type
     prototype = ctypes.CFUNCTYPE(_c_type(signature.result), *map(_c_type, signature.parameters))
 
     machine = _machine()
     module = _parse_with_llvm(text)
-    module.triple = machine.triple
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.get_function(name).linkage = "external"
     with llvm.create_mcjit_compiler(module, machine) as engine:
         engine.finalize_object()

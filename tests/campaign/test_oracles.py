@@ -3,10 +3,11 @@
 import pytest
 
 import passmgr
-from campaign import checks, functions, mutants, native, strict, subject
+from campaign import checks, functions, mutants, native, subject
 from campaign.cases import Case, Fault, Unusable
 from passmgr.formats.llvm import reader
 from passmgr.ir import Add
+from passmgr.testing import strict
 from passmgr.transforms.dce import DCE
 
 

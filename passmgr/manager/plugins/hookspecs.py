@@ -68,6 +68,10 @@ class PluginHooks:
         """Return commands to add to `passmgr`."""
         raise NotImplementedError
 
+    @hookspec(firstresult=True)
+    def passmgr_check_refinement(self, before: Function, after: Function) -> tuple[str, str] | None:
+        """For the test kit: say if `after` refines `before`, as "correct", "bounded", "wrong" or "unknown", and why."""
+
 
 class InstrumentHooks:
     """What an instrument sees. The first two are always called in the main process."""

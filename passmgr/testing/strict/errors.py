@@ -1,9 +1,11 @@
 """Why a strict run ends early."""
 
+from passmgr.errors import Error
 
-class Undefined(Exception):
+
+class Undefined(Error):
     """The program has undefined behaviour."""
 
 
-class Unsupported(Exception):
+class Unsupported(Error):
     """The program uses something that is not modelled, or runs too long, so there is no verdict."""

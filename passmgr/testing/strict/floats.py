@@ -10,9 +10,9 @@ import operator
 import struct
 from collections.abc import Callable
 
-from campaign.strict.arithmetic import signed
-from campaign.strict.errors import Unsupported
 from passmgr import ir
+from passmgr.testing.strict.arithmetic import signed
+from passmgr.testing.strict.errors import Unsupported
 
 _FORMATS = {ir.FLOAT: "<f", ir.DOUBLE: "<d"}
 _ORDERS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": operator.le}

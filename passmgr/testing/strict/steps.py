@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from campaign.strict import arithmetic, floats
-from campaign.strict.errors import Undefined, Unsupported
-from campaign.strict.memory import Memory
 from passmgr import ir
+from passmgr.testing.strict import arithmetic, floats
+from passmgr.testing.strict.errors import Undefined, Unsupported
+from passmgr.testing.strict.memory import Memory
 
 Step = Callable[..., Any]
 
@@ -27,8 +27,7 @@ def step_for(instruction: ir.Instruction, memory: Memory) -> Step:
             blank = (None,) * source.count
             return lambda a, b, mask: tuple(None if i is None else (*(a or blank), *(b or blank))[i] for i in mask)
         case ir.Freeze():
-            frozen = 0x3C if memory.unset is None else memory.unset
-            return lambda value: memory.decode([frozen if b is None else b for b in memory.encode(value, type)], type)
+            return lambda value: _freeze(value, type, memory)
         case ir.GetElementPtr() if type is ir.PTR:
             return gep_step(
                 instruction.source_type, [_bits(i.type, memory) for i in instruction.indices], flags, memory
@@ -57,7 +56,7 @@ def _lane_step(instruction: ir.Instruction, memory: Memory) -> Step:
             return spreading_poison(arithmetic.comparison(predicate, flags, _bits(source, memory)))
         case ir.BinaryOp() if isinstance(type, ir.IntType):
             operation = arithmetic.binary(opcode, flags, type.bits)
-            return _dividing(operation) if opcode.endswith(("div", "rem")) else spreading_poison(operation)
+            return _dividing(operation, type) if opcode.endswith(("div", "rem")) else spreading_poison(operation)
         case ir.Cast() if not isinstance(source, ir.FloatType) and not isinstance(type, ir.FloatType):
             return spreading_poison(arithmetic.cast(opcode, flags, _bits(source, memory), _bits(type, memory)))
     if flags:
@@ -70,6 +69,12 @@ def _lane_step(instruction: ir.Instruction, memory: Memory) -> Step:
         case ir.Cast():
             return spreading_poison(floats.cast(opcode, source, type))
     return spreading_poison(floats.binary(opcode, type))
+
+
+def _freeze(value: Any, type: ir.Type, memory: Memory) -> Any:
+    data, filler = memory.encode(value, type), 0x3C if memory.unset is None else memory.unset
+    memory.has_guessed |= None in data
+    return memory.decode([filler if byte is None else byte for byte in data], type)
 
 
 def _choose(test: int | None, if_true: Any, if_false: Any) -> Any:
@@ -130,11 +135,14 @@ def _access(access: ir.MemoryAccess, memory: Memory) -> Step:
     return update
 
 
-def _dividing(operation: Step) -> Step:
+def _dividing(operation: Step, type: ir.IntType) -> Step:
     def divide(dividend: int | None, divisor: int | None) -> Any:
         if not divisor:
             raise Undefined("a division by zero or poison")
-        return None if dividend is None else operation(dividend, divisor)
+        if dividend is None:
+            operation(1 << type.bits - 1, divisor)  # Poison may be the one dividend that overflows.
+            return None
+        return operation(dividend, divisor)
 
     return divide
 

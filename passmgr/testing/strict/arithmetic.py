@@ -8,7 +8,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from campaign.strict.errors import Undefined, Unsupported
+from passmgr.testing.strict.errors import Undefined, Unsupported
 
 Operation = Callable[[int, int], "int | None"]
 

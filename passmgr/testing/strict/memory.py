@@ -9,8 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from campaign.strict.errors import Undefined, Unsupported
 from passmgr.ir import PTR, ArrayType, DataLayout, StructType, Type, VectorType
+from passmgr.testing.strict.errors import Undefined, Unsupported
 
 Bytes = list[Any]
 _MOST_BYTES = 1 << 20
@@ -28,6 +28,8 @@ class Memory:
     def __init__(self, layout: DataLayout, unset: int | None) -> None:
         self.layout = layout
         self.unset = unset
+        self.has_guessed = False
+        """Whether the run has taken one of several behaviours that LangRef allows, or passed over a promise."""
         self._order: Literal["big", "little"] = "big" if layout.big_endian else "little"
         self._half = layout.index_bits(PTR) // 2
         self._objects: dict[int, Object] = {}

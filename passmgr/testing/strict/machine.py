@@ -6,14 +6,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from campaign.strict import arithmetic, floats
-from campaign.strict.errors import Undefined, Unsupported
-from campaign.strict.memory import Memory, Object
-from campaign.strict.steps import Step, gep_step, spreading_poison, step_for
 from passmgr import ir
 from passmgr.ir.folding.floats import bits_of_float
+from passmgr.testing.strict import arithmetic, floats
+from passmgr.testing.strict.errors import Undefined, Unsupported
+from passmgr.testing.strict.memory import Memory, Object
+from passmgr.testing.strict.steps import Step, gep_step, spreading_poison, step_for
 
 _MOST_CALLS_DEEP = 100
+_PROMISES = frozenset(("range", "nonnull", "align", "nofpclass"))  # They give poison, and are not checked here.
 
 _Row = tuple[ir.Instruction, Step, Sequence[ir.Value]]
 
@@ -32,7 +33,7 @@ class Machine:
         self.memory = Memory(layout, unset)
         self.output: list[str] = []
         self._constants: dict[ir.Value, Any] = {}
-        self._steps_left = steps
+        self.steps_left = steps
         self._functions: dict[int, ir.Function] = {}
         self._blocks: dict[ir.Block, tuple[list[ir.Phi], list[_Row], ir.Instruction]] = {}
         self._frames: list[list[Object]] = []
@@ -42,6 +43,7 @@ class Machine:
             raise Unsupported("deep recursion")
         values = _Values(zip(function.arguments, arguments, strict=False))
         values.machine = self
+        self.memory.has_guessed |= _has_promise(function.return_attributes, *function.parameter_attributes)
         self._frames.append([])
         result = self._run(function.entry, values)
         for slot in self._frames.pop():
@@ -52,8 +54,8 @@ class Machine:
         source, value_of = block, values.__getitem__
         while True:
             phis, rows, instruction = self._blocks.get(block) or self._prepare(block)
-            self._steps_left -= len(rows) + 1
-            if self._steps_left < 0:
+            self.steps_left -= len(rows) + 1
+            if self.steps_left < 0:
                 raise Unsupported("too many steps")
             if phis:
                 values.update([(phi, values[phi.value_from(source)]) for phi in phis])
@@ -74,6 +76,12 @@ class Machine:
         *body, terminator = block.instructions
         rows: list[_Row] = []
         for instruction in body:
+            details = instruction.details
+            self.memory.has_guessed |= (
+                _has_promise(details.return_attributes, *details.argument_attributes)
+                or not _PROMISES.isdisjoint(instruction.metadata)
+                or (isinstance(instruction, ir.Select | ir.Phi | ir.Call) and bool(details.flags))
+            )
             if isinstance(instruction, ir.Call):
                 rows.append((instruction, self._calling(instruction), [instruction.callee, *instruction.arguments]))
             elif isinstance(instruction, ir.Alloca):
@@ -132,8 +140,8 @@ class Machine:
     def _intrinsic(self, call: ir.Call, name: str) -> Step:
         memory = self.memory
 
-        def mark(address: int | None) -> None:
-            if address is not None and (slot := memory.object_at(address)):
+        def mark(*arguments: int | None) -> None:
+            if (address := arguments[-1]) is not None and (slot := memory.object_at(address)):
                 slot.alive, slot.data = name == "lifetime.start", [memory.unset] * len(slot.data)
 
         def transfer(target: int | None, source: int | None, size: int | None, _volatile: int) -> None:
@@ -223,6 +231,10 @@ class Machine:
         if constant not in self._constants:
             self._constants[constant] = self._evaluate(constant)
         return self._constants[constant]
+
+
+def _has_promise(*lists: ir.Attributes) -> bool:
+    return any(attributes.has(name) for attributes in lists if attributes for name in _PROMISES)
 
 
 def _target(terminator: ir.Instruction, values: _Values) -> ir.Block:
