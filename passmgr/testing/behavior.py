@@ -34,7 +34,7 @@ def assert_same_behavior(
     is_native = all(llvm.is_for_host(each.module) for each in functions)
     with contextlib.ExitStack() as stack:
         native = [stack.enter_context(llvm.compiled(text, function)) for text in (before, after) if is_native]
-        interpreted: _Interpreted | None = _Interpreted(*functions, is_native)
+        interpreted: _Interpreted | None = _Interpreted(functions[0], functions[1], is_native)
         for arguments in inputs:
             call, results = f"{function}({', '.join(map(repr, arguments))})", None
             try:
