@@ -12,7 +12,7 @@ programmer's word, and stays until a pass puts something there that the programm
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from passmgr.ir import (
     Access,
@@ -86,22 +86,28 @@ class EffectWatch:
         return added.join(_A_NEW_LOOP) if len(_loop_headers(function)) > self._loops else added
 
 
-def withdraw_promises(module: Module, added: Mapping[Function, AddedEffects]) -> bool:
+Withdrawn: TypeAlias = dict[Function | None, AddedEffects]
+"""The effects that each function and its callers no longer promise to be without. None stands for indirect calls."""
+
+
+def withdraw_promises(module: Module, added: Mapping[Function, AddedEffects], earlier: Withdrawn | None = None) -> bool:
     """Take the attributes that `added` belies from those functions, all their callers, and the calls in between.
 
-    Say whether any was taken.
+    Say whether any was taken. Calls that share `earlier` do not go through the same callers again, which is right as
+    long as nothing gives those their promises back.
     """
-    reached = {function: effects for function, effects in added.items() if effects}
-    pending, changed = list(reached), False
+    reached: Withdrawn = {} if earlier is None else earlier
+    pending, changed = [function for function, effects in added.items() if effects], False
+    reached.update({function: added[function] for function in pending})
     indirect_calls: list[CallBase] | None = None
-    through_pointers = _NOTHING
     while pending:
         function = pending.pop()
         effects = reached[function]
         changed |= _withdraw_from_function(function, effects)
         calls = [user for user in module.users_of(function) if isinstance(user, CallBase) and user.callee is function]
+        through_pointers = reached.get(None, _NOTHING)
         if through_pointers.join(effects) != through_pointers and (not function.is_local or function.is_address_taken):
-            through_pointers = through_pointers.join(effects)
+            reached[None] = through_pointers.join(effects)
             indirect_calls = _indirect_calls(module) if indirect_calls is None else indirect_calls
             calls += indirect_calls
         seen_by_caller = _seen_by_caller(effects)

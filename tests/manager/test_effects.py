@@ -5,9 +5,10 @@ import pytest
 import passmgr
 import passmgr.testing
 from passmgr import CGSCCPass, FunctionPass, LoopPass, ModulePass, PassManager
-from passmgr.ir import Builder
+from passmgr.ir import Builder, promises
 from passmgr.testing import execute
 from passmgr.transforms.dce import DCE
+from tests.manager.test_cgscc import module_of
 from tests.manager.test_parallel import fork  # noqa: F401
 from tests.manager.test_runner import Diary
 
@@ -143,3 +144,19 @@ def test_a_summary_of_a_callee_is_not_relied_on_either():
     }
     """
     assert execute(passmgr.testing.optimize([Leak, "gvn"], text), "main") == 2
+
+
+def test_each_caller_in_a_chain_loses_its_promises_only_once(monkeypatch):
+    class Everywhere(CGSCCPass):
+        name = "everywhere"
+
+        def run(self, component, analyses):
+            Builder.at_start(component.functions[0].entry).load(passmgr.ir.I32, component.module.get("count"))
+
+    visited, withdraw = [], promises._withdraw_from_function
+    monkeypatch.setattr(promises, "_withdraw_from_function", lambda *given: visited.append(given) or withdraw(*given))
+    chain = module_of({f"f{n}": f"f{n + 1}" for n in range(50)} | {"f50": ""}).replace(") {", ") memory(none) {")
+    module = passmgr.parse(COUNT + chain)
+    PassManager(Everywhere).run(module)
+    assert "memory(none)" not in str(module)
+    assert len(visited) < 5 * 51

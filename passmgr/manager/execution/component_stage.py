@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from passmgr.ir import Function
 from passmgr.ir.internals import body_of, spelled
-from passmgr.ir.promises import AddedEffects, withdraw_promises
+from passmgr.ir.promises import AddedEffects, Withdrawn, withdraw_promises
 from passmgr.manager.errors import PassError
 from passmgr.manager.execution.failures import flaw_in
 from passmgr.manager.execution.outcomes import Work
@@ -34,6 +34,7 @@ class ComponentStage:
         self._session = session
         self._stage = stage
         self._workers = workers
+        self._withdrawn: Withdrawn = {}
         self._makers: dict[Function, frozenset[Node]] = {}
 
     def run(self) -> None:
@@ -80,7 +81,8 @@ class ComponentStage:
             if all(is_defined(function) for function in work.functions):
                 install()
         if added:
-            withdraw_promises(module, {each: effects for each, effects in added.items() if is_defined(each)})
+            # Once more, for the functions that were set aside meanwhile.
+            withdraw_promises(module, {each: added[each] for each in filter(is_defined, added)}, self._withdrawn)
             session.freeze(self._stage)
         self._makers.update(made)
         found = {function: map(functools.partial(spelled, module), texts) for function, texts in callees.items()}

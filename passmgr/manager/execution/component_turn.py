@@ -142,7 +142,9 @@ class _ComponentTurn:
             self._outcome.effects = effects.join(self._outcome.effects or effects)
         if any(added.values()):
             session = self._session
-            withdraw_promises(session.module, added)
+            for function in self._work.functions:  # A pass may have inferred their promises anew.
+                session.withdrawn.pop(function, None)
+            withdraw_promises(session.module, added, session.withdrawn)
             # The other components wait for the end of the wave, where module analyses are computed again.
             if self._work.stage.module_providers and SCC(list(added)).is_recursive:
                 session.freeze(self._work.stage)

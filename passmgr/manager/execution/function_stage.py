@@ -87,6 +87,7 @@ class FunctionStage:
         for function in _callers_among(early, bodies, None if self._stopped_inside else self._added):
             self._done[function], saved = early[function]
             function.restore(saved)
+        self._session.withdrawn = {}  # The calls that have come back may promise anything.
 
     def _run_callees_first(self, node: int) -> None:
         """Inside a fixpoint or a `loop(...)` there is no place to wait, so callers wait for the whole of it."""
@@ -108,7 +109,7 @@ class FunctionStage:
             from passmgr.ir.promises import withdraw_promises
 
             self._session.check_input()
-            withdraw_promises(self._session.module, self._added)
+            withdraw_promises(self._session.module, self._added, self._session.withdrawn)
             self._added = {}
             if analyse:
                 self._session.freeze(self._stage)

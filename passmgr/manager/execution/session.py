@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from passmgr.errors import VerifyError
 from passmgr.ir import Function, Module
@@ -21,6 +21,9 @@ from passmgr.manager.execution import transport
 from passmgr.manager.execution.failures import Fault, flaw_in
 from passmgr.manager.execution.listener import Hooks, RunListener
 from passmgr.manager.pipelines.nodes import Stage, Task
+
+if TYPE_CHECKING:
+    from passmgr.ir.promises import Withdrawn
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Session:
         on_event = hooks.analysis_event
         listen = (lambda event: on_event(event=event)) if on_event else None
         self.cache = Cache(module, report, verify=checks.verify_analyses, listen=listen)
+        self.withdrawn: Withdrawn = {}
+        """The promises that have been withdrawn in the turns of the running stage."""
         self.unchecked = dict.fromkeys(module.definitions)
         """The functions of the input that have not yet been parsed and verified."""
 
@@ -137,7 +142,7 @@ class Session:
 
     def thaw(self) -> None:
         """End a stage: module analyses follow the IR again."""
-        self.cache.frozen, self.cache.focus = False, ()
+        self.cache.frozen, self.cache.focus, self.withdrawn = False, (), {}
         self.cache.forget_functions()
         self.cache.sweep(None)
 
