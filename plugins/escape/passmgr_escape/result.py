@@ -72,6 +72,15 @@ class EscapeResult:
         """A pointer taken apart into an object, scaled indices and a constant."""
         return self._addresses[pointer]
 
+    def forget_addresses(self) -> None:
+        """Take pointers apart afresh from now on. The result then survives edits that move and copy code as well.
+
+        Such an edit must let no address out that stayed in before, and add no slot.
+        """
+        self._addresses = Addresses(self.function.module.layout)
+        self._objects = Objects(self._addresses)
+        self._constant, self._hidden = {}, {}
+
     def reasons(self) -> dict[Alloca, Instruction]:
         """For each escaped alloca, the first instruction that lets it out. For one that is no local, that is itself."""
         order = {instruction: index for index, instruction in enumerate(self.function.instructions())}
