@@ -5,6 +5,8 @@ report = passmgr.PassManager("mem2reg,gvn").run(module)
 passmgr.write(module, "b.ll")
 """
 
+from passmgr.lazy import export_lazily
+
 TYPE_CHECKING = False  # Even `typing` is not imported yet: the command must first be ready for Ctrl-C.
 if TYPE_CHECKING:
     from passmgr.errors import Error, IRError, ParseError, VerifyError
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from passmgr.manager.manager import PassManager
     from passmgr.manager.options import Options, option
     from passmgr.manager.pipelines.steps import Pipeline
-    from passmgr.manager.plugins.offers import Command, Offer
+    from passmgr.manager.plugins.offers import Command, Deferred, Offer
     from passmgr.manager.plugins.registry import Registry
 
 __all__ = [
@@ -37,6 +39,7 @@ __all__ = [
     "AnalysisEvent",
     "CGSCCPass",
     "Command",
+    "Deferred",
     "Error",
     "FileError",
     "FunctionAnalysis",
@@ -63,6 +66,7 @@ __all__ = [
     "Report",
     "VerifyError",
     "WorkerError",
+    "export_lazily",
     "hookimpl",
     "option",
     "parse",
@@ -71,32 +75,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "errors": "Error IRError ParseError VerifyError",
-    "hooks": "hookimpl",
-    "manager.bases": "Analysis CGSCCPass FunctionAnalysis FunctionPass LoopPass ModuleAnalysis ModulePass Pass Reads",
-    "manager.cache": "Analyses",
-    "manager.errors": "AnalysisError FileError PassError PipelineError PluginError WorkerError",
-    "manager.events": "AnalysisEvent Instrument PassRun Printed Remark Report",
-    "manager.files": "parse read write",
-    "manager.manager": "PassManager",
-    "manager.options": "Options option",
-    "manager.pipelines.steps": "Pipeline",
-    "manager.plugins.offers": "Command Offer",
-    "manager.plugins.registry": "Registry",
+    ".ir": "",
+    ".errors": "Error IRError ParseError VerifyError",
+    ".hooks": "hookimpl",
+    ".manager.bases": "Analysis CGSCCPass FunctionAnalysis FunctionPass LoopPass ModuleAnalysis ModulePass Pass Reads",
+    ".manager.cache": "Analyses",
+    ".manager.errors": "AnalysisError FileError PassError PipelineError PluginError WorkerError",
+    ".manager.events": "AnalysisEvent Instrument PassRun Printed Remark Report",
+    ".manager.files": "parse read write",
+    ".manager.manager": "PassManager",
+    ".manager.options": "Options option",
+    ".manager.pipelines.steps": "Pipeline",
+    ".manager.plugins.offers": "Command Deferred Offer",
+    ".manager.plugins.registry": "Registry",
 }
-
-if not TYPE_CHECKING:  # A type checker would take this to mean that any name exists.
-
-    def __getattr__(name: str) -> object:
-        from importlib import import_module
-
-        for home, names in _HOMES.items():
-            if name in names.split():
-                globals()[name] = value = getattr(import_module(f"passmgr.{home}"), name)
-                return value
-        if name in ("errors", "hooks", "ir", "manager"):
-            return import_module(f"passmgr.{name}")
-        raise AttributeError(f"module 'passmgr' has no attribute '{name}'")
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+export_lazily(__name__, _HOMES)

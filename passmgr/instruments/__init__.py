@@ -3,7 +3,9 @@
 Every start of passmgr imports this package, so each instrument is imported only when it is asked for.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from passmgr.lazy import export_lazily
 
 if TYPE_CHECKING:
     from passmgr.instruments.bisection import BisectLimit
@@ -26,23 +28,15 @@ __all__ = [
     "TimeTrace",
 ]
 
-_HOMES = {
-    "BisectLimit": "bisection",
-    "HTMLReport": "report",
-    "PrintChanges": "printing",
-    "PrintIR": "printing",
-    "PrintRemarks": "remarks",
-    "PrintStatistics": "statistics",
-    "Reproducers": "reproducers",
-    "TimePasses": "timing",
-    "TimeTrace": "timing",
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        from importlib import import_module
-
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+export_lazily(
+    __name__,
+    {
+        ".bisection": "BisectLimit",
+        ".printing": "PrintChanges PrintIR",
+        ".remarks": "PrintRemarks",
+        ".report": "HTMLReport",
+        ".reproducers": "Reproducers",
+        ".statistics": "PrintStatistics",
+        ".timing": "TimePasses TimeTrace",
+    },
+)

@@ -1,21 +1,22 @@
 """The passes that the core offers."""
 
 from passmgr.hooks import hookimpl
-from passmgr.manager.bases import Pass
-from passmgr.manager.plugins.offers import Offer
-from passmgr.transforms.dce import DCE
-from passmgr.transforms.hoist import Hoist
-from passmgr.transforms.llvm_passes import LLVMPasses
-from passmgr.transforms.peephole import Peephole
-from passmgr.transforms.simplifycfg import SimplifyCFG
-from passmgr.transforms.verify import Verify
+from passmgr.manager.plugins.offers import Deferred, Offer
 
 PASSMGR_KEEPS_NAMES = ("dce", "hoist", "llvm", "peephole", "simplifycfg", "verify")  # Later ones yield to users' own.
 
 
 @hookimpl
-def passmgr_passes() -> list[type[Pass]]:
-    return [DCE, Hoist, LLVMPasses, Peephole, SimplifyCFG, Verify]
+def passmgr_passes() -> list[Deferred]:
+    """The passes to register."""
+    return [
+        Deferred("dce", "passmgr.transforms.dce:DCE"),
+        Deferred("hoist", "passmgr.transforms.hoist:Hoist"),
+        Deferred("llvm", "passmgr.transforms.llvm_passes:LLVMPasses"),
+        Deferred("peephole", "passmgr.transforms.peephole:Peephole"),
+        Deferred("simplifycfg", "passmgr.transforms.simplifycfg:SimplifyCFG"),
+        Deferred("verify", "passmgr.transforms.verify:Verify"),
+    ]
 
 
 @hookimpl

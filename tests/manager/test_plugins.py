@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -114,3 +116,32 @@ def test_a_plugin_that_was_asked_for_is_refused_with_its_own_traceback(tmp_path)
     path.write_text("from passmgr import *\n" + a_pass("look"))
     with pytest.raises(PluginError, match="has that name"):
         PassManager("", plugins=[samples, path])
+
+
+def deferring(name, target):
+    return f"from passmgr import Deferred\n@hookimpl\ndef passmgr_passes(): return [Deferred({name!r}, {target!r})]\n"
+
+
+def test_a_deferred_pass_is_found_by_its_name_and_by_its_class(install):
+    install("lazy-plugin", a_pass("lazy") + deferring("lazy", "lazy_plugin:It"))
+    assert who_runs(PassManager("lazy")) == ["lazy_plugin"]
+    assert Registry().source_of(sys.modules["lazy_plugin"].It) == "lazy-plugin"
+    assert "lazy" in Registry().passes
+
+
+@pytest.mark.parametrize(("target", "reason"), [("absent:It", "No module named"), ("lazy_plugin:It", "named 'other'")])
+def test_a_broken_deferred_pass_troubles_only_those_who_ask_for_it(install, target, reason):
+    install("lazy-plugin", a_pass("other") + deferring("lazy", target))
+    assert PassManager("dce").warnings == []
+    with pytest.raises(PipelineError, match=f"'lazy' of the plugin lazy-plugin was not loaded: .*{reason}"):
+        PassManager("lazy")
+
+
+def test_a_pipeline_imports_only_the_passes_that_it_names():
+    program = "import sys, passmgr; passmgr.PassManager('verify'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "passmgr.transforms.verify" in loaded
+    assert "passmgr.transforms.hoist" not in loaded
+    assert [
+        name for name in loaded if name.startswith("passmgr_") and name.partition(".")[2] not in ("", "plugin")
+    ] == []

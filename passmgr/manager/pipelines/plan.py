@@ -57,7 +57,7 @@ class Planner:
         self._offerer: Plugin | None = None
         self.analysis_options = self._analysis_options(settings)
         by_class = {registry._find("analysis", name): options for name, options in self.analysis_options.items()}
-        self.providers = Providers(registry.analyses, functools.partial(registry._find, "analysis"), by_class)
+        self.providers = Providers(registry._names("analysis"), functools.partial(registry._find, "analysis"), by_class)
 
     def plan(self, items: Iterable[Item]) -> list[Node]:
         """The nodes to run on the module: module passes, stages, and fixpoints of those."""
@@ -80,10 +80,9 @@ class Planner:
         return {name: _options(step, self._analysis(name, None).Options) for name, step in merged.items()}
 
     def _analysis(self, name: str, place: Place | None) -> Any:
-        known = self._registry.analyses
         if kind := self._registry._find("analysis", name, self._offerer):
             return kind
-        hint = did_you_mean(name, known, "the analyses are")
+        hint = did_you_mean(name, self._registry.analyses, "the analyses are")
         if name in self._registry.passes:
             hint = f"; it is a pass, whose options are written {name}<option=value>"
         raise refuse(f"unknown analysis '{name}'{hint}{self._registry.note_on_problems()}", place)
@@ -102,7 +101,7 @@ class Planner:
                 nodes.append(self._task(item() if isinstance(item, type) else item, None, repeated))
             elif (
                 item.name in NEWER_GROUPS
-                and item.name in self._registry.passes
+                and item.name in self._registry._names("pass")
                 and (item.as_pass or item.passes is None)
             ):
                 nodes.append(self._task(self._make_pass(item.as_pass or item), place, repeated))

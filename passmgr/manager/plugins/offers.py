@@ -57,6 +57,17 @@ class Offer:
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """Stands for a pass or an analysis in a plugin's list. Its class is imported only when something asks for it.
+
+    `target` is "module:Class", as in an entry point, and `name` must be the name of that class.
+    """
+
+    name: str
+    target: str
+
+
+@dataclass(frozen=True)
 class Command:
     """A command of `passmgr`. Its `module` is imported only when the command is chosen.
 

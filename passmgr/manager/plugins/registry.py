@@ -6,6 +6,8 @@ is refused with an error instead, since the caller plainly wants it.
 A name stays with whoever had it first, unless that plugin yields it. One with `PASSMGR_KEEPS_NAMES` yields all but the
 names listed there, so that it can bring an `inline` to users who have their own. What has lost its name is still
 found as `DISTRIBUTION.NAME`, and by its plain name in the offers and requirements of the plugins that yield.
+
+A `Deferred` class is imported when its name is looked up, when a second plugin wants that name, or when all are listed.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -39,7 +41,7 @@ from passmgr.manager.bases import (
 )
 from passmgr.manager.errors import PluginError, did_you_mean, own_traceback
 from passmgr.manager.plugins.hookspecs import API_VERSION, InstrumentHooks, PluginHooks
-from passmgr.manager.plugins.offers import LEVELS, PLAIN, STAGES, Command, Offer
+from passmgr.manager.plugins.offers import LEVELS, PLAIN, STAGES, Command, Deferred, Offer
 
 CORE = "passmgr"
 RESERVED_NAMES = ("default", "fixpoint", "function", "module", "print")
@@ -73,9 +75,10 @@ class Registry:
     """The installed plugins, and `extra` ones: classes, modules or objects with hooks, and paths of Python files."""
 
     def __init__(self, extra: Iterable[object] = ()) -> None:
-        self.passes: dict[str, type[Pass]] = {}
-        self.analyses: dict[str, type[Analysis[Any]]] = {}
         self.formats: dict[str, type[Format]] = {}
+        self._passes: dict[str, type[Pass]] = {}
+        self._analyses: dict[str, type[Analysis[Any]]] = {}
+        self._deferred: dict[tuple[str, str], tuple[Plugin, Deferred]] = {}
         self.plugins: list[Plugin] = []
         self.problems: list[str] = []
         self.extra: list[object] = []
@@ -87,6 +90,28 @@ class Registry:
             self.problems += self._admit(plugin)
         self.add(extra)
 
+    @property
+    def passes(self) -> dict[str, type[Pass]]:
+        """Every pass by its name. This imports them all."""
+        self._import_all("pass")
+        return self._passes
+
+    @passes.setter
+    def passes(self, passes: dict[str, type[Pass]]) -> None:
+        self._import_all("pass")
+        self._passes = passes
+
+    @property
+    def analyses(self) -> dict[str, type[Analysis[Any]]]:
+        """Every analysis by its name. This imports them all."""
+        self._import_all("analysis")
+        return self._analyses
+
+    @analyses.setter
+    def analyses(self, analyses: dict[str, type[Analysis[Any]]]) -> None:
+        self._import_all("analysis")
+        self._analyses = analyses
+
     def add(self, extra: Iterable[object]) -> None:
         """Load more plugins, and raise `PluginError` for one that cannot be used."""
         for given in [extra] if isinstance(extra, str) else extra:
@@ -96,16 +121,21 @@ class Registry:
 
     def source_of(self, kind: type) -> str:
         """The distribution or file that a class comes from."""
+        self._import_namesake(kind)
         return self._sources.get(kind) or kind.__module__
 
     def name_of(self, kind: type[Component]) -> str:
         """What pipelines call a pass or an analysis: its name, with its distribution before it if it has yielded."""
-        table = self.passes if issubclass(kind, Pass) else self.analyses
+        table = self._passes if issubclass(kind, Pass) else self._analyses
         qualified = f"{self.source_of(kind)}.{kind.name}"
         return qualified if table.get(qualified) is kind else kind.name
 
     def _find(self, kind: str, name: str, asker: Plugin | type | None = None) -> Any:
         """The class that a name means to a plugin, to a class, or to the user; None if there is none."""
+        for key in [key for key in self._deferred if key[0] == kind and f".{name}".endswith(f".{key[1]}")]:
+            self._import(*key)
+        if isinstance(asker, type):
+            self._import_namesake(asker)
         yields = asker.yields() if isinstance(asker, Plugin) else asker in self._from_yielding_plugins
         if yields and (kind, name) in self._yielding:
             return self._yielding[kind, name]
@@ -115,8 +145,26 @@ class Registry:
         )
 
     def _table(self, kind: str) -> dict[str, Any]:
-        tables: dict[str, dict[str, Any]] = {"pass": self.passes, "analysis": self.analyses, "format": self.formats}
+        tables: dict[str, dict[str, Any]] = {"pass": self._passes, "analysis": self._analyses, "format": self.formats}
         return tables[kind]
+
+    def _names(self, kind: str) -> list[str]:
+        """The names of all passes or of all analyses, found without importing any."""
+        return [*self._table(kind), *(name for each, name in self._deferred if each == kind)]
+
+    def _import(self, kind: str, name: str) -> None:
+        """Enter the class that has been deferred under this name, if there is one. A broken one is a problem."""
+        if (kind, name) in self._deferred:
+            plugin, deferred = self._deferred.pop((kind, name))
+            self.problems += self._enter(plugin, kind, deferred)
+
+    def _import_all(self, kind: str) -> None:
+        for name in self._names(kind):
+            self._import(kind, name)
+
+    def _import_namesake(self, offered: type) -> None:
+        """A program may import a class by itself, and then ask where it comes from."""
+        self._import(_kind_of(offered) or "", getattr(offered, "name", ""))
 
     def note_on_problems(self) -> str:
         """The tail of a message about a missing name, which a broken plugin may have been meant to provide."""
@@ -137,28 +185,40 @@ class Registry:
 
     def _admit(self, plugin: Plugin) -> list[str]:
         """Enter the plugin's classes under their names, and say which names were taken."""
-        refusals = []
+        refusals: list[str] = []
         for kind, offered in plugin.classes:
-            table, key = self._table(kind), (kind, offered.name)
-            holder = table.setdefault(offered.name, offered)
-            if plugin.yields():
-                self._from_yielding_plugins.add(offered)
-            if plugin.yields(offered.name):
-                self._yielding.setdefault(key, offered)
-            if holder is offered:
-                self._sources.setdefault(offered, plugin.source)
-            elif plugin.yields(offered.name) or self._yielding.get(key) is holder:
-                self._sources.setdefault(offered, plugin.source)
-                winner, loser = (holder, offered) if plugin.yields(offered.name) else (offered, holder)
-                table[offered.name], table[f"{self.source_of(loser)}.{offered.name}"] = winner, loser
+            self._import(kind, offered.name)
+            if isinstance(offered, Deferred) and offered.name not in self._table(kind):
+                self._deferred[kind, offered.name] = plugin, offered
             else:
-                owner = self.source_of(holder)
-                refusals.append(
-                    f"the {kind} '{offered.name}' of the plugin {plugin.source} was not loaded: {owner} has that name"
-                )
+                refusals += self._enter(plugin, kind, offered)
         if plugin.hooks is None or all(plugin.hooks is not other.hooks for other in self.plugins):
             self.plugins.append(plugin)
         return refusals
+
+    def _enter(self, plugin: Plugin, kind: str, offered: Any) -> Iterator[str]:
+        """Enter one class, or yield the reason why not."""
+        refusal = f"the {kind} '{offered.name}' of the plugin {plugin.source} was not loaded"
+        if isinstance(offered, Deferred):
+            try:
+                offered = _import_deferred(kind, offered)
+            except (Exception, SystemExit) as error:
+                yield f"{refusal}: {_describe(error)}"
+                return
+        table, key = self._table(kind), (kind, offered.name)
+        holder = table.setdefault(offered.name, offered)
+        if plugin.yields():
+            self._from_yielding_plugins.add(offered)
+        if plugin.yields(offered.name):
+            self._yielding.setdefault(key, offered)
+        if holder is offered:
+            self._sources.setdefault(offered, plugin.source)
+        elif plugin.yields(offered.name) or self._yielding.get(key) is holder:
+            self._sources.setdefault(offered, plugin.source)
+            winner, loser = (holder, offered) if plugin.yields(offered.name) else (offered, holder)
+            table[offered.name], table[f"{self.source_of(loser)}.{offered.name}"] = winner, loser
+        else:
+            yield f"{refusal}: {self.source_of(holder)} has that name"
 
 
 def hook_manager(implementations: Iterable[object]) -> pluggy.PluginManager:
@@ -196,6 +256,15 @@ def check_class(kind: str, offered: object) -> None:
         raise PluginError(f"the pass {offered.__name__} cannot be named '{name}', which is a word of pipelines")
     if not isinstance(getattr(offered, "requires", ()), tuple | list):
         raise PluginError(f"`requires` of {offered.__name__} must be a tuple, as in `requires = (Dominators,)`")
+
+
+def _import_deferred(kind: str, deferred: Deferred) -> Any:
+    module, _, attribute = deferred.target.partition(":")
+    found = getattr(importlib.import_module(module), attribute)
+    check_class(kind, found)
+    if found.name != deferred.name:
+        raise PluginError(f"{deferred.target} is named '{found.name}'")
+    return found
 
 
 def _load_given(given: object) -> Plugin:
@@ -237,7 +306,8 @@ def _collect(plugin: Plugin) -> Plugin:
         answers = caller() if caller.get_hookimpls() else [_defined_in(plugin.hooks, kind)]
         for answer in answers:
             for offered in answer:
-                check_class(kind, offered)
+                if kind == "format" or not isinstance(offered, Deferred):
+                    check_class(kind, offered)
                 plugin.classes.append((kind, offered))
     for answer in hooks.passmgr_default_passes():
         for offer in answer:

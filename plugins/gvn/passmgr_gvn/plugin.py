@@ -1,24 +1,24 @@
 """What this plugin offers to passmgr."""
 
-from typing import Any
-
-from passmgr import FunctionAnalysis, Offer, hookimpl
-from passmgr_gvn import GVN, Invariants, ValueNumbers
+from passmgr import Deferred, Offer, hookimpl
 
 PASSMGR_API = 1
 PASSMGR_KEEPS_NAMES = ("gvn", "invariants")  # Later ones yield to users' own.
 
 
 @hookimpl
-def passmgr_passes() -> list[type[GVN]]:
+def passmgr_passes() -> list[Deferred]:
     """The passes to register."""
-    return [GVN]
+    return [Deferred("gvn", "passmgr_gvn.gvn:GVN")]
 
 
 @hookimpl
-def passmgr_analyses() -> list[type[FunctionAnalysis[Any]]]:
+def passmgr_analyses() -> list[Deferred]:
     """The analyses to register."""
-    return [ValueNumbers, Invariants]
+    return [
+        Deferred("gvn", "passmgr_gvn.numbering:ValueNumbers"),
+        Deferred("invariants", "passmgr_gvn.invariants.analysis:Invariants"),
+    ]
 
 
 @hookimpl

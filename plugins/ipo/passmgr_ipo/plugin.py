@@ -1,25 +1,26 @@
 """What this plugin offers to passmgr."""
 
-from typing import Any
-
-import passmgr_ipo as ipo
-from passmgr import CGSCCPass, ModuleAnalysis, ModulePass, Offer, hookimpl
-from passmgr_ipo.inlining.advice import InlineAdvice
+from passmgr import Deferred, Offer, hookimpl
 
 PASSMGR_API = 1
 PASSMGR_KEEPS_NAMES = ()  # All of them yield to users' own.
 
 
 @hookimpl
-def passmgr_passes() -> list[type[CGSCCPass | ModulePass]]:
+def passmgr_passes() -> list[Deferred]:
     """The passes to register."""
-    return [ipo.AlwaysInline, ipo.EliminateAvailableExternally, ipo.GlobalDCE, ipo.Inline]
+    return [
+        Deferred("always-inline", "passmgr_ipo.inlining.passes:AlwaysInline"),
+        Deferred("elim-avail-extern", "passmgr_ipo.globaldce:EliminateAvailableExternally"),
+        Deferred("globaldce", "passmgr_ipo.globaldce:GlobalDCE"),
+        Deferred("inline", "passmgr_ipo.inlining.passes:Inline"),
+    ]
 
 
 @hookimpl
-def passmgr_analyses() -> list[type[ModuleAnalysis[Any]]]:
+def passmgr_analyses() -> list[Deferred]:
     """The analyses to register."""
-    return [InlineAdvice]
+    return [Deferred("inline-advisor", "passmgr_ipo.inlining.advice:InlineAdvice")]
 
 
 @hookimpl

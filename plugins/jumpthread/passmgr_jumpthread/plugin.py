@@ -1,15 +1,15 @@
 """What this plugin offers to passmgr."""
 
-from passmgr import Offer, hookimpl
-from passmgr_jumpthread import JumpThreading
+from passmgr import Deferred, Offer, hookimpl
 
 PASSMGR_API = 1
 PASSMGR_KEEPS_NAMES = ("jump-threading",)  # Later ones yield to users' own.
 
 
 @hookimpl
-def passmgr_passes() -> list[type[JumpThreading]]:
-    return [JumpThreading]
+def passmgr_passes() -> list[Deferred]:
+    """The passes to register."""
+    return [Deferred("jump-threading", "passmgr_jumpthread.jump_threading:JumpThreading")]
 
 
 @hookimpl

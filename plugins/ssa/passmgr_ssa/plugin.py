@@ -1,19 +1,24 @@
 """What this plugin offers to passmgr."""
 
-from passmgr import FunctionPass, Offer, hookimpl
-from passmgr_ssa import DSE, SROA, AliasedSSA, Mem2Reg
+from passmgr import Deferred, Offer, hookimpl
 
 PASSMGR_KEEPS_NAMES = ("aliased-ssa", "dse", "mem2reg", "sroa")  # Later ones yield to users' own.
 
 
 @hookimpl
-def passmgr_passes() -> list[type[FunctionPass]]:
-    return [Mem2Reg, SROA, DSE]
+def passmgr_passes() -> list[Deferred]:
+    """The passes to register."""
+    return [
+        Deferred("mem2reg", "passmgr_ssa.mem2reg:Mem2Reg"),
+        Deferred("sroa", "passmgr_ssa.sroa:SROA"),
+        Deferred("dse", "passmgr_ssa.dse:DSE"),
+    ]
 
 
 @hookimpl
-def passmgr_analyses() -> list[type[AliasedSSA]]:
-    return [AliasedSSA]
+def passmgr_analyses() -> list[Deferred]:
+    """The analyses to register."""
+    return [Deferred("aliased-ssa", "passmgr_ssa.aliased:AliasedSSA")]
 
 
 @hookimpl
