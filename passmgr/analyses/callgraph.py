@@ -138,7 +138,7 @@ class CallEdges:
 class CallGraph(ModuleAnalysis[CallEdges]):
     """Which functions call which directly, and the components that `cgscc(...)` visits."""
 
-    name = "callgraph"
+    name = "direct-calls"
 
     def run(self, module: Module, analyses: Analyses) -> CallEdges:
         """Find the calls."""

@@ -10,7 +10,7 @@ PASSMGR_KEEPS_NAMES = ("domtree", "edge-ranges", "loops", "postdomtree")  # Late
 def passmgr_analyses() -> list[Deferred]:
     """The analyses to register."""
     return [
-        Deferred("callgraph", "passmgr.analyses.callgraph:CallGraph"),
+        Deferred("direct-calls", "passmgr.analyses.callgraph:CallGraph"),
         Deferred("domtree", "passmgr.analyses.dominators:Dominators"),
         Deferred("postdomtree", "passmgr.analyses.dominators:PostDominators"),
         Deferred("loops", "passmgr.analyses.loops:Loops"),

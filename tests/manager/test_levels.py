@@ -154,13 +154,13 @@ def test_a_users_name_wins_and_ours_still_find_each_other(install, tmp_path, how
 
 def test_a_users_callgraph_may_even_build_on_ours():
     class Mine(ModuleAnalysis):
-        name = "callgraph"
+        name = "direct-calls"
         requires = (CallGraph,)
 
         def run(self, module, analyses):
             return len(analyses[CallGraph].components)
 
-    manager = PassManager("print<callgraph>,print<passmgr.callgraph>", plugins=[Mine])
+    manager = PassManager("print<direct-calls>,print<passmgr.direct-calls>", plugins=[Mine])
     assert [each.result for each in manager.run(passmgr.parse(samples.diamonds("f"))).printed] == [
         "1",
         "@f calls nothing",

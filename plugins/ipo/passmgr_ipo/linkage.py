@@ -1,8 +1,8 @@
-"""What a global's linkage lets a pass assume."""
+"""What a pass may assume of a global, by its linkage and by how it is used."""
 
 from __future__ import annotations
 
-from passmgr.ir import Function, Global
+from passmgr.ir import Argument, BlockAddress, Constant, Function, Global, GlobalVariable, Poison, Undef, Value
 
 _DISCARDABLE = ("internal", "private", "linkonce", "linkonce_odr", "available_externally")
 _INEXACT = ("linkonce_odr", "weak_odr", "available_externally")
@@ -22,3 +22,46 @@ def has_exact_body(function: Function) -> bool:
     if function.is_declaration or function.is_interposable or function.linkage in _INEXACT:
         return False
     return not function.attributes.has("naked")
+
+
+def has_only_known_calls(function: Function) -> bool:
+    """Whether it runs only through direct calls in this module, and a pass may change how they pass values to it."""
+    if not function.is_local or any(map(function.attributes.has, ("naked", "optnone", "presplitcoroutine"))):
+        return False
+    return not function.is_declaration and not function.is_address_taken
+
+
+def is_private_memory(variable: GlobalVariable) -> bool:
+    """Whether only this module's code can reach it. Code elsewhere can find a section by its bounds."""
+    return variable.is_local and not variable.is_externally_initialized and variable.section is None
+
+
+def is_passed_in_memory(parameter: Argument) -> bool:
+    """Whether the callee sees another pointer than the caller gave, or one that nothing else may stand for."""
+    return any(map(parameter.attributes.has, ("byval", "inalloca", "preallocated", "swifterror")))
+
+
+def is_same_everywhere(constant: Constant) -> bool:
+    """False for the address of a thread's variable, and for that of a block, which only its own function can use."""
+    return not any(
+        isinstance(part, BlockAddress) or (isinstance(part, Global) and part.thread_local) for part in _parts(constant)
+    )
+
+
+def has_undef(constant: Constant | None) -> bool:
+    """Whether any part of a constant is undef or poison."""
+    return constant is not None and any(isinstance(part, Undef | Poison) for part in _parts(constant))
+
+
+def globals_in(value: Value) -> list[Global]:
+    """The globals that a constant is or holds; none for any other value."""
+    return [part for part in _parts(value) if isinstance(part, Global)] if isinstance(value, Constant) else []
+
+
+def _parts(constant: Constant) -> list[Constant]:
+    parts, seen = [constant], {constant}
+    for part in parts:
+        new = [each for each in dict.fromkeys(part.parts) if each not in seen]
+        seen.update(new)
+        parts += new
+    return parts

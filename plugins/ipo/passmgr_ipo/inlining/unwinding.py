@@ -27,34 +27,18 @@ def forward_exceptions(invoke: Invoke, copies: Sequence[Instruction]) -> dict[In
     return invokes
 
 
-def turn_into_call(invoke: Invoke) -> Call:
-    """Replace an invoke that cannot unwind by a call and a jump."""
-    call = Call(invoke.callee, invoke.operands[:-1], invoke.function_type)
-    _copy_details(invoke, call)
-    call.set_metadata("prof", None)
-    call.insert_before(invoke)
-    invoke.replace_uses(call)
-    invoke.block.jump_to(invoke.normal)
-    return call
-
-
 def _turn_into_invoke(call: Call, pad: Block) -> Invoke:
     block = call.block
     rest = block.split_before(cast(Instruction, call.next))
     invoke = Invoke(call.callee, call.operands[:-1], rest, pad, call.function_type)
-    _copy_details(call, invoke)
+    invoke.set_details(call.details._replace(tail="", flags=frozenset()))
+    invoke.name = call.name
+    for kind, node in call.metadata.items():
+        invoke.set_metadata(kind, node)
     call.replace_uses(invoke)
     call.erase()
     block.set_terminator(invoke)
     return invoke
-
-
-def _copy_details(old: Instruction, new: Instruction) -> None:
-    flags = old.details.flags if type(new) is Call else frozenset()
-    new.set_details(old.details._replace(tail="", flags=flags))
-    new.name = old.name
-    for kind, node in old.metadata.items():
-        new.set_metadata(kind, node)
 
 
 def _add_clauses(inner: Instruction, outer: Instruction) -> None:
