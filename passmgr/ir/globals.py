@@ -414,9 +414,12 @@ class GlobalVariable(Global):
     @property
     def constant_value(self) -> Constant | None:
         """The initialiser, if every load is sure to see it."""
+        return self.initializer if self._is_fixed() else None
+
+    def _is_fixed(self) -> bool:
         header = self._header
         fixed = header.is_constant and header.linkage != "appending" and not header.is_externally_initialized
-        return self.initializer if fixed and not self.is_interposable else None
+        return fixed and not self.is_interposable
 
     def _define(self, value: Constant) -> None:
         header = self._header

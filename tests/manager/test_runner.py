@@ -7,6 +7,8 @@ import structlog
 
 import passmgr
 from passmgr import FunctionPass, Instrument, ModulePass, PassError, PassManager, hookimpl
+from passmgr.ir.internals import body_of
+from passmgr.manager.execution import function_stage
 from passmgr.testing import optimize, run_passes
 from tests.manager import samples
 
@@ -210,3 +212,16 @@ def test_threads_can_share_a_manager_or_a_pass(share):
     names = [f"f{number}" for number in range(20)]
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(work, names)) == [{("slow", name): 1} for name in names]
+
+
+def test_the_finished_functions_of_a_large_module_go_back_to_text(monkeypatch):
+    expected = passmgr.parse(TEXT)
+    PassManager("default").run(expected)
+    monkeypatch.setattr(function_stage, "_LARGE_MODULE", 0)
+    module = passmgr.parse(TEXT)
+    seen, *others = module.definitions
+    entry = seen.entry
+    PassManager("default").run(module)
+    assert seen.entry is entry  # The caller has had its objects, so they stay.
+    assert others and not any(body_of(function).is_parsed for function in others)
+    assert str(module) == str(expected)

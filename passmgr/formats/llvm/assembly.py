@@ -1,4 +1,8 @@
-"""Blocks and instructions from templates. This is the reader's hot loop, so it fills the IR's slots directly."""
+"""Blocks and instructions from templates. This is the reader's hot loop, so it fills the IR's slots directly.
+
+Until the body is complete, blocks and instructions have unguarded classes, and most instructions have the same one:
+Python reads and writes a slot fastest where it always meets one class.
+"""
 
 from __future__ import annotations
 
@@ -18,9 +22,24 @@ from passmgr.ir.basics.values import Local, Value
 from passmgr.ir.functions.block import Block
 from passmgr.ir.functions.function import Function
 from passmgr.ir.instructions.debug import DebugRecord
+from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.instructions.phi import Phi
-from passmgr.ir.instructions.terminators import Ret, Switch
+from passmgr.ir.instructions.terminators import Ret, Switch, Terminator
 from passmgr.ir.metadata.attachments import read_attachments
+
+_BLANK = unguarded(Instruction)
+_BLANK_BLOCK = unguarded(Block)
+
+
+class _Blanks(dict[type, Any]):
+    """The class that each kind of instruction has while it is filled."""
+
+    def __missing__(self, cls: type) -> Any:
+        blank = self[cls] = unguarded(cls) if issubclass(cls, Terminator | Phi) else _BLANK
+        return blank
+
+
+_BLANKS = _Blanks()
 
 
 class _Forward(Local):
@@ -47,6 +66,7 @@ class Assembler:
         self.forwards: list[_Forward] = []
         self.blocks: list[Block] = []
         self.records: list[DebugRecord] = []
+        self.classes: list[type] = []  # Of each instruction.
         self.number = 0
         for argument, key in zip(function.arguments, function._body.argument_names, strict=True):
             self.scope[key] = argument
@@ -55,10 +75,9 @@ class Assembler:
 
     def run(self, templates: Sequence[Template], end: int) -> None:
         holes, scope, find, new = self.holes, self.scope, self.scope.get, object.__new__
-        symbol = self.function.module._symbols.get
+        symbol, add_class = self.function.module._symbols.get, self.classes.append
         block: Any = None
         previous: Any = None
-        previous_cls: Any = None
         listed: list[Any] = []
         records: tuple[DebugRecord, ...] = ()
         at = 0
@@ -76,7 +95,8 @@ class Assembler:
             if block is None:
                 block = self._open('%""', template.start)
 
-            made: Any = new(unguarded(cls))
+            blank = _BLANKS[cls]
+            made: Any = new(blank)
             operands = []
             for position, type, integers in template.slots:
                 if position < 0:
@@ -115,8 +135,8 @@ class Assembler:
             made._meta = meta
             if previous is not None:
                 previous._next = made
-                previous.__class__ = previous_cls
-            previous, previous_cls = made, cls
+            previous = made
+            add_class(cls)
             listed.append(made)
 
             if type is not VOID:
@@ -131,13 +151,12 @@ class Assembler:
                     self.number += 1
                 else:
                     self._define(made, key, at + max(template.result, template.start))
-            if cls.is_terminator:
+            if cls is Phi:
+                self._finish_phi(made, template, at)
+            elif blank is not _BLANK:
                 self._close(block, listed, template, at)
-                made.__class__ = cls
                 block = previous = None
                 listed = []
-            elif cls is Phi:
-                self._finish_phi(made, template, at)
             at += template.size
         if block is not None or records:
             raise Fault("the last block does not end in a terminator", end)
@@ -209,11 +228,16 @@ class Assembler:
             key = canonical(text)
             found = self.scope.get(key)
             if found is None:
-                found = self.scope[key] = Block(self.function)
+                found = self.scope[key] = self._new_block()
                 self.undefined[key] = position
         if not isinstance(found, Block):
             raise mismatch(text, found.type, LABEL, position)
         return found
+
+    def _new_block(self) -> Block:
+        block: Block = object.__new__(_BLANK_BLOCK)
+        block._start(self.function, None)
+        return block
 
     def _open(self, key: str, position: int) -> Block:
         name = None
@@ -223,23 +247,21 @@ class Assembler:
             key, name = self._claim(key, position)
         block = self.scope.get(key)
         if block is None:
-            block = self.scope[key] = Block(self.function)
+            block = self.scope[key] = self._new_block()
         elif not isinstance(block, Block):
             raise Fault(f"'{key}' is a block, but it was used earlier as {block.type}", position)
-        put(block, "_name", name)
+        block._name = name
         if self.blocks:
-            put(block, "_prev", self.blocks[-1])
-            put(self.blocks[-1], "_next", block)
+            block._prev = self.blocks[-1]
+            self.blocks[-1]._next = block
         self.blocks.append(block)
         return block
 
     def _close(self, block: Block, listed: list[Any], template: Template, at: int) -> None:
         last = listed[-1]
-        put(block, "_first", listed[0])
-        put(block, "_last", last)
-        put(block, "_listed", tuple(listed))
+        block._first, block._last, block._listed = listed[0], last, tuple(listed)
         last.targets = targets = tuple([self._block(at + position) for position in template.labels])
-        put(block, "successors", tuple(dict.fromkeys(targets)) if len(targets) > 1 else targets)
+        block.successors = tuple(dict.fromkeys(targets)) if len(targets) > 1 else targets
         for target in targets:
             target._preds[block] = target._preds.get(block, 0) + 1
         if template.cls is Ret:
@@ -303,6 +325,11 @@ class Assembler:
                 put(record, "values", tuple(map(_defined, record.values)))
                 put(record, "address", record.address and _defined(record.address))
             record._watch()
+        classes = iter(self.classes)
+        for block in self.blocks:
+            for instruction in block._listed or ():
+                instruction.__class__ = next(classes)
+            block.__class__ = Block
         body = self.function._body
         body.first, body.last, body.listed = self.blocks[0], self.blocks[-1], tuple(self.blocks)
 

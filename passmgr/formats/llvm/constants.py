@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from passmgr.errors import IRError
 from passmgr.formats.llvm.syntax import Fault, Node
@@ -25,6 +25,7 @@ from passmgr.ir.basics.constants import (
     ZeroInitializer,
     zero,
 )
+from passmgr.ir.basics.header import UnreadArray
 from passmgr.ir.basics.spelling import unquote_bytes
 from passmgr.ir.basics.types import (
     FLOAT,
@@ -100,15 +101,13 @@ class Constants(Terms):
             raise mismatch(word[:40], made.type, type, node.start)
         return made
 
-    def table(self, type: Type, node: Node) -> Callable[[], Constant]:
+    def table(self, type: Type, node: Node) -> UnreadArray:
         """Check a long array of integers now, and build it only when asked."""
         word = self.words[node.start]
         count = word.count(",") + 1
         if not isinstance(type, ArrayType) or not type.count == count == word.count(f"{type.element} "):
             raise Fault(f"this array of {count} integers cannot have type {type}", node.start)
-        return lambda: ConstantAggregate(
-            type, [ConstantInt(type.element, int(item.partition(" ")[2])) for item in word[1:-1].split(", ")]
-        )
+        return UnreadArray(type, word[1:-1], lambda item: ConstantInt(type.element, int(item.partition(" ")[2])))
 
     def symbol(self, node: Node) -> Global:
         word = self.words[node.start]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from passmgr.errors import ParseError
 from passmgr.formats.llvm.bodies import Source
+from passmgr.formats.llvm.long_arrays import LONG_LINE, LongArray, cut_long_array
 from passmgr.formats.llvm.syntax import BLANK, Fault, Node, Parser, token_offset, token_offsets, tokenize
 
 NAME = r'(?:[-a-zA-Z$._][-a-zA-Z$._0-9]*+|[0-9]++|"[^"]*+")'
@@ -46,6 +47,7 @@ class Entity(NamedTuple):
     body: tuple[int, int] = (0, 0)
     names: tuple[str, ...] | None = None  # If it borrows a piece: its own name, then those of its parameters.
     subprogram: str = ""  # A final `!dbg` attachment, which the piece lacks.
+    array: LongArray | None = None  # A variable's initialiser, for which the piece's words have `poison`.
 
 
 class MetadataLines(NamedTuple):
@@ -58,8 +60,9 @@ class MetadataLines(NamedTuple):
 
 
 class Outliner:
-    def __init__(self, source: Source, parser: Parser) -> None:
+    def __init__(self, source: Source, parser: Parser, cuts_arrays: bool) -> None:
         self.source = source
+        self._cuts_arrays = cuts_arrays
         self.text = source.text
         self.parser = parser
         self.entities: list[Entity] = []
@@ -75,6 +78,8 @@ class Outliner:
                 end = self._function(at)
             elif text[at] == "!" and at >= self._careful_until:
                 end = self._metadata_lines(at)
+            elif text[at] == "@" and self._cuts_arrays and text.find("\n", at, at + LONG_LINE) < 0:
+                end = self._long_variable(at)
             at = end or self._through_grammar(at)
 
     def error(self, fault: Fault, text: str, start: int) -> ParseError:
@@ -101,6 +106,23 @@ class Outliner:
                 offsets = offsets or list(token_offsets(piece.text))
                 body = start + offsets[node.children[-1].start - 1] + 1, start + offsets[node.end - 1]
             self.entities.append(Entity(piece, node, start, body))
+        return end
+
+    def _long_variable(self, start: int) -> int | None:
+        end = self.text.find("\n", start)
+        line = self.text[start : max(end, start)]
+        cut = cut_long_array(line)
+        if cut is None:
+            return None
+        try:
+            piece = Piece(self.parser, cut[0], start)
+        except Fault:
+            return None
+        node, *others = piece.tree.children
+        if others or node.rule != "variable" or piece.words[node.children[4].start] != "poison":
+            return None
+        piece.text = line
+        self.entities.append(Entity(piece, node, start, array=cut[1]))
         return end
 
     def _function(self, start: int) -> int | None:

@@ -49,10 +49,20 @@ def read_module(data: bytes, path: str) -> Module:
             text = text.replace("\r", "\n")
     try:
         with collector_paused():
-            return _Reader(Source(path, text)).run()
+            return _read(Source(path, text))
     except ParseError as error:
         first = first_in_module(error, text, lambda part: _Reader(Source(path, part)).run())
         raise _explained(first, data) from None
+
+
+def _read(source: Source) -> Module:
+    reader = _Reader(source, cuts_arrays=True)
+    try:
+        return reader.run()
+    except ParseError:
+        if not any(entity.array for entity in reader.outline.entities):
+            raise
+    return _Reader(source).run()  # The grammar alone says whether that was a mistake, and where.
 
 
 def body_source(function: Function, text: str) -> Body:
@@ -82,15 +92,15 @@ def _explained(error: ParseError, data: bytes) -> ParseError:
 
 
 class _Reader:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, cuts_arrays: bool = False) -> None:
         self.source = source
         self.module = Module(source.path)
         self.shapes = shapes_of(self.module)
         self.context = self.shapes.context
         self.context.source = source
         self.tables = self.context.tables
-        self.tables.set_rereader(lambda: _Reader(source).run())
-        self.outline = Outliner(source, self.context.parser)
+        self.tables.set_rereader(lambda: _read(source))
+        self.outline = Outliner(source, self.context.parser, cuts_arrays)
         self.symbols = Symbols(self.shapes, source)
         self.assembly: list[str] = []
 

@@ -63,7 +63,9 @@ class Symbols:
             return
         fields: dict[str, Any] = {}
         if isinstance(made, GlobalVariable):
-            if node.children[1].rule != "external":
+            if entity.array is not None:
+                fields["value"] = entity.array.read(self.context, made.value_type)
+            elif node.children[1].rule != "external":
                 read = terms.table if node.children[4].rule == "TABLE" else terms.constant
                 fields["value"] = read(made.value_type, node.children[4])
             terms.check_metadata(node.children[-1])
@@ -89,6 +91,8 @@ class Symbols:
     def entity_text(self, terms: Constants, entity: Entity) -> str:
         """An entity as it was written if that is one tidy line, and otherwise put on one."""
         text = entity.piece.text.strip()
+        if entity.array is not None:
+            return text
         return terms.text(entity.node) if len(entity.piece.tree.children) > 1 or _UNTIDY.search(text) else text
 
     def definition_text(self, terms: Constants, entity: Entity) -> str:

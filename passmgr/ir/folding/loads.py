@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 
 from passmgr.ir.basics.constants import Constant, ConstantFloat, ConstantInt, Null, Poison, Undef, ZeroInitializer, zero
+from passmgr.ir.basics.header import UnreadArray
 from passmgr.ir.basics.types import PTR, ArrayType, FloatType, IntType, StructType, Type, VectorType
 from passmgr.ir.basics.values import Value
 from passmgr.ir.folding.addresses import strip_offsets
@@ -19,7 +20,15 @@ _MAX_BYTES = 256
 def fold_load(type: Type, pointer: Value, layout: DataLayout, offset: int = 0) -> Constant | None:
     """What a load that is not volatile reads `offset` bytes past `pointer`, if that lies in a constant global."""
     base, start = strip_offsets(pointer, layout)
-    contents = base.constant_value if isinstance(base, GlobalVariable) else None
+    if not isinstance(base, GlobalVariable):
+        return None
+    table = base._header.value
+    if isinstance(table, UnreadArray) and base._is_fixed() and (step := _stride(table.type, layout)):
+        index, inside = divmod(start + offset, step)
+        size, whole = layout.store_size(type), layout.store_size(table.type.element)
+        if 0 <= index < table.type.count and size and whole and inside + size <= whole and type is not table.type:
+            return read_constant(table.element(index), inside, type, layout)
+    contents = base.constant_value
     return None if contents is None else read_constant(contents, start + offset, type, layout)
 
 

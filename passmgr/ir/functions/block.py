@@ -46,6 +46,10 @@ class Block(Local):
         """For the function, which a pass asks instead."""
         cls = self.__class__
         put(self, "__class__", unguarded(cls))
+        self._start(function, name)
+        self.__class__ = cls
+
+    def _start(self, function: Function, name: str | None) -> None:
         self.type = LABEL
         self.function = function
         self.successors: tuple[Block, ...] = ()
@@ -62,7 +66,6 @@ class Block(Local):
         self._next: Block | None = None
         self._preds: dict[Block, int] = {}  # The number of edges from each.
         self._trailing: tuple[DebugRecord, ...] = ()  # Records that wait for a new terminator.
-        self.__class__ = cls
 
     def __iter__(self) -> Iterator[Instruction]:
         """The instructions as they are now. Edit freely meanwhile: those that leave the block are skipped."""

@@ -29,9 +29,9 @@ class Names(dict[Value, str]):
         taken: dict[str, int] = {}
         clashing = []
         for value in values:
-            name = value._name
             if value.type is VOID:
                 continue
+            name = value._name
             if name is None:
                 self[value] = f"%{number}"
                 number += 1

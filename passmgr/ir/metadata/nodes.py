@@ -79,7 +79,9 @@ class MDNode:
     def operands(self) -> tuple[MDOperand, ...]:
         """What a tuple or a `DIExpression` lists; the values of the fields of any other node."""
         if self._operands is None:
-            self._operands = tuple([self._read(text) for _, text in self._items()])
+            texts = self._table.operands(self._text)
+            is_labelled = any(":" in text or not text for text in texts)
+            self._operands = tuple(map(self._read, [text for _, text in self._items()] if is_labelled else texts))
         return self._operands
 
     @property
@@ -134,6 +136,8 @@ class MDNode:
 
     def _read(self, text: str) -> MDOperand:
         if text[0] == "!":
+            if text[1:2].isdigit():
+                return self._table.node(text)
             rest = text[1:].lstrip()
             return _unquoted(rest) if rest[0] == '"' else self._table.node(text)
         if text[0] == '"':

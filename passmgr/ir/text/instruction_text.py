@@ -76,14 +76,18 @@ def _gep(it: GetElementPtr, names: Names) -> str:
 
 def _load(it: Load, names: Names) -> str:
     details, pointer = it.details, it.operands[0]
+    if details.align and not details.flags and not details.ordering:
+        return f"load {it.type.text}, {pointer.type.text} {names[pointer]}, align {details.align}"
     head = f"load{' atomic' if details.ordering else ''}{_flags(details.flags)}"
     return f"{head} {it.type.text}, {pointer.type.text} {names[pointer]}{_atomic_tail(details)}"
 
 
 def _store(it: Store, names: Names) -> str:
     details, (value, pointer) = it.details, it.operands
-    head = f"store{' atomic' if details.ordering else ''}{_flags(details.flags)}"
-    return f"{head} {value.type.text} {names[value]}, {pointer.type.text} {names[pointer]}{_atomic_tail(details)}"
+    operands = f"{value.type.text} {names[value]}, {pointer.type.text} {names[pointer]}"
+    if details.align and not details.flags and not details.ordering:
+        return f"store {operands}, align {details.align}"
+    return f"store{' atomic' if details.ordering else ''}{_flags(details.flags)} {operands}{_atomic_tail(details)}"
 
 
 def _atomic(it: Instruction, names: Names) -> str:
@@ -104,7 +108,8 @@ def _phi(it: Phi, names: Names) -> str:
 
 
 def _call(it: CallBase, names: Names) -> str:
-    details, type, callee = it.details, it.function_type, it.operands[-1]
+    details, callee = it.details, it.operands[-1]
+    type: Any = details.element_type
     text = f"{details.tail} {it.opcode}" if details.tail else it.opcode
     if details.flags:
         text += _flags(details.flags)

@@ -12,14 +12,18 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from passmgr.ir import Function
+from passmgr.ir.internals import body_of
 from passmgr.manager.execution.outcomes import Work
 from passmgr.manager.execution.performer import Batch
 from passmgr.manager.execution.session import Session
+from passmgr.manager.execution.transport import back_to_text, size_of
 from passmgr.manager.pipelines.nodes import Stage
 
 if TYPE_CHECKING:
     from passmgr.ir.promises import AddedEffects
     from passmgr.manager.execution.workers import Workers
+
+_LARGE_MODULE = 1 << 21  # Bytes of bodies. As objects they take about twelve times as much.
 
 
 class FunctionStage:
@@ -33,10 +37,14 @@ class FunctionStage:
         self._checkpoints: dict[Function, dict[int, Function]] = {}
         self._added: dict[Function, AddedEffects] = {}  # The effects whose promises are still to be withdrawn.
         self._stopped_inside = False  # Whether the node to wait at is itself the one that added effects.
+        self._unseen: set[Function] = set()  # Nobody else has their objects, so these can go back to text.
         self._may_wait = any(wait < len(stage.nodes) for wait in stage.waits.values())
 
-    def run(self) -> None:
-        """Take each function through the stage."""
+    def run(self, is_last: bool = False) -> None:
+        """Take each function through the stage. After the last stage of a run, most need only be printed."""
+        if is_last and not self._stage.waits and not self._session.hooks.watch_passes:
+            unread = [function for function in self._done if not body_of(function).is_parsed]
+            self._unseen = set(unread if sum(map(size_of, unread)) > _LARGE_MODULE else ())
         end, pending = len(self._stage.nodes), list(self._done)
         self._session.freeze(self._stage)
         while pending:
@@ -62,6 +70,8 @@ class FunctionStage:
                 traces.checkpoints[work.start] = [function.copy()]
             if install:
                 install()
+            elif function in self._unseen and outcome.report.changed:
+                back_to_text(function)
             self._done[function] = outcome.done
             if self._may_wait:
                 self._checkpoints.setdefault(function, {}).update(

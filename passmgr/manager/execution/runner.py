@@ -48,7 +48,7 @@ class Runner:
             if isinstance(node, Task):
                 self._run_module_pass(node)
             elif node.level == Level.FUNCTION:
-                self._run_function_stage(node, before)
+                self._run_function_stage(node, before, is_last=node is nodes[-1] if nodes else True)
             else:
                 from passmgr.manager.execution.component_stage import ComponentStage
 
@@ -60,11 +60,11 @@ class Runner:
         if session.checks.verify:
             verify(self._module)
 
-    def _run_function_stage(self, stage: Stage, before: _Revisions) -> None:
+    def _run_function_stage(self, stage: Stage, before: _Revisions, is_last: bool) -> None:
         # In a fixpoint of the module, a function needs no other turn until it, or something that it may see, changes.
         epoch = -1 if stage.module_providers or not stage.skippable else self._changes_beyond_functions
         functions = [f for f in self._module.definitions if self._stable.get((stage, f)) != (f.revision, epoch)]
-        FunctionStage(self._session, stage, functions, self._workers).run()
+        FunctionStage(self._session, stage, functions, self._workers).run(is_last)
         if epoch >= 0:
             self._stable.update({(stage, f): (f.revision, epoch) for f in functions if f.revision == before[f]})
 

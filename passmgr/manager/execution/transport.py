@@ -71,6 +71,17 @@ class Additions(NamedTuple):
         return add_nodes(module, self.nodes)
 
 
+def back_to_text(function: Function) -> None:
+    """Let go of a body's objects, and keep what they print as. That is no edit."""
+    from passmgr.formats.llvm.reader import body_source
+
+    text, was_verified = FunctionText.of(function, function, False), body_of(function).is_verified
+    if not has_block_addresses(function, text):
+        install_body(function, body_source(function, text.body), text.argument_names)
+        if was_verified:
+            body_of(function).mark_verified()
+
+
 def fingerprint(function: Function) -> object:
     """Changes with each edit of a function's body or header."""
     return function.revision, header_of(function)

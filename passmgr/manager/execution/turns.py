@@ -9,7 +9,7 @@ from passmgr.manager.execution.function_turn import run_on_function
 from passmgr.manager.execution.outcomes import Outcome, Traces, Work
 from passmgr.manager.execution.session import Session
 
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # So few that they are still in the processor's cache when they are scanned.
 
 
 def perform(session: Session, work: Work) -> tuple[Outcome, Traces]:
@@ -26,6 +26,6 @@ def perform(session: Session, work: Work) -> tuple[Outcome, Traces]:
                 run_on_component(session, work, outcome, traces)
     finally:
         session.report._absorb(outcome.report)
-    if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
+    if outcome.report.changed and gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)
     return outcome, traces

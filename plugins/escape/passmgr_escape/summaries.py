@@ -24,7 +24,7 @@ class SummaryTable:
 
     def __init__(self, module: Module) -> None:
         self.bodies = {function: function.copy() for function in module.definitions if _has_summary(function)}
-        self._promoted: set[Function] = set()
+        self._promoted: dict[Function, Function] = {}
         self._found: dict[Policy, dict[Function, Summary]] = {"precise": {}, "conservative": {}}
 
     def of(self, function: Function, policy: Policy = "precise") -> Summary | None:
@@ -57,14 +57,18 @@ class SummaryTable:
                 growing[function] = summary
                 pending.update(callers[function])
         settled.update(growing)
+        for function in growing:
+            if self._promoted[function] is not self.bodies[function]:
+                del self._promoted[function]
 
     def _body(self, function: Function) -> Function:
         if function not in self._promoted:
-            self._promoted.add(function)
             body = self.bodies[function]
+            # One that was never edited is still text, which takes far less memory to keep than objects do.
+            self._promoted[function] = body = body if body.revision else body.copy()
             slots = [each for each in body.entry.instructions if isinstance(each, Alloca)]
             promote_allocas(body, slots=[each for each in slots if isinstance(each.allocated_type, PointerType)])
-        return self.bodies[function]
+        return self._promoted[function]
 
 
 class EscapeSummaries(ModuleAnalysis[SummaryTable]):
