@@ -11,6 +11,7 @@ TYPE_CHECKING = False  # Even `typing` is not imported yet: the command must fir
 if TYPE_CHECKING:
     from passmgr.errors import Error, IRError, ParseError, VerifyError
     from passmgr.hooks import hookimpl
+    from passmgr.instruments.report import ControlFlowGraph
     from passmgr.manager.bases import (
         Analysis,
         CGSCCPass,
@@ -39,6 +40,7 @@ __all__ = [
     "AnalysisEvent",
     "CGSCCPass",
     "Command",
+    "ControlFlowGraph",
     "Deferred",
     "Error",
     "FileError",
@@ -78,6 +80,7 @@ _HOMES = {
     ".ir": "",
     ".errors": "Error IRError ParseError VerifyError",
     ".hooks": "hookimpl",
+    ".instruments.report": "ControlFlowGraph",
     ".manager.bases": "Analysis CGSCCPass FunctionAnalysis FunctionPass LoopPass ModuleAnalysis ModulePass Pass Reads",
     ".manager.cache": "Analyses",
     ".manager.errors": "AnalysisError FileError PassError PipelineError PluginError WorkerError",

@@ -6,17 +6,19 @@ text after a pass is printed with the numbers from before it, and new values get
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterable
-from itertools import count
 from typing import NamedTuple
 
 from passmgr.instruments.diffs import compare
 from passmgr.ir import Function, GlobalAlias, GlobalVariable, Module
-from passmgr.ir.functions.names import Names
+from passmgr.ir.basics.demangling import names_of
+from passmgr.ir.basics.spelling import read_name
+from passmgr.ir.functions.names import HeldNames, Names
 from passmgr.ir.internals import ModuleCheckpoint, contents, edit_count
 from passmgr.ir.text.global_text import format_variable
 from passmgr.ir.text.printing import format_function
-from passmgr.manager.events import PassRun
+from passmgr.manager.events import PassRun, held_names, note_names
 from passmgr.manager.execution.transport import is_defined
 
 GLOBALS = "[module]"
@@ -62,10 +64,15 @@ class Watcher:
         listings = self._listings[run.function is not None] = {}
         for function in chosen_functions(run, self._functions):
             known = earlier.get(function.text[1:], _NOTHING)
-            listings[function.text[1:]] = known if _is_current(known, function) else listing_of(function)
+            listing = listings[function.text[1:]] = known if _is_current(known, function) else listing_of(function)
+            note_names(run, function, listing.names)
         if _is_wide(run) and not self._functions:
             listings[GLOBALS] = globals_of(run.module)
         self._mark = None if run.component is None else ModuleCheckpoint(run.module)
+
+    def start_of(self, run: PassRun) -> dict[str, Listing]:
+        """The text that `before` took."""
+        return self._listings[run.function is not None]
 
     def after(self, run: PassRun) -> list[Change]:
         """How each function, and the rest of the module, has changed."""
@@ -77,7 +84,8 @@ class Watcher:
         defined = [each for each in added if isinstance(each, Function) and not each.is_declaration]
         for function in [*chosen_functions(run, self._functions), *chosen(defined, self._functions)]:
             known = listings.get(function.text[1:], _NOTHING)
-            now[function.text[1:]] = known if _is_current(known, function) else listing_of(function, known.names)
+            is_same = _is_current(known, function)
+            now[function.text[1:]] = known if is_same else listing_of(function, held_names(run, function))
         sides = ((unit, listings.get(unit, _NOTHING), now.get(unit, _NOTHING)) for unit in now | listings)
         return [Change(unit, compare(a.lines, b.lines), b) for unit, a, b in sides if a.lines != b.lines]
 
@@ -103,22 +111,20 @@ def name_set(given: Iterable[str]) -> frozenset[str]:
 
 
 def chosen(functions: Iterable[Function], names: Collection[str]) -> list[Function]:
-    return [function for function in functions if not names or function.name in names or function.text[1:] in names]
+    """The functions that a filter names: as the IR spells them, by their symbols, or as the source does."""
+    return [function for function in functions if not names or not _aliases(function.text).isdisjoint(names)]
 
 
-def listing_of(function: Function, earlier: Names | None = None) -> Listing:
-    names = Names(function)
-    numbers = {value: name for value, name in (earlier or {}).items() if _is_number(name)}
-    if numbers and any(value in numbers for value in names):
-        fresh = count(len(numbers))
-        for value, name in names.items():
-            if _is_number(name):
-                names[value] = numbers.get(value) or f"%{next(fresh)}"
+@functools.lru_cache(maxsize=1 << 16)
+def _aliases(text: str) -> frozenset[str]:
+    return frozenset([text[1:], *names_of(read_name(text[1:]) or text[1:])])
+
+
+def listing_of(function: Function, held: HeldNames | None = None) -> Listing:
+    names = Names(function) if held is None else held
+    if held is not None:
+        held.follow_renames()
     return Listing(_lines(format_function(function, names)), names, function, _revisions(function))
-
-
-def _is_number(name: str) -> bool:
-    return name[0] == "%" and name[1].isdigit()
 
 
 def _is_current(listing: Listing, function: Function) -> bool:

@@ -72,7 +72,10 @@ def passmgr_instruments(arguments: argparse.Namespace) -> Iterator[object]:
 
 
 def _comma_separated(text: str) -> list[str]:
-    return [name for part in text.split(",") if (name := part.strip().removeprefix("@"))]
+    """A comma inside brackets is part of a name: `f(int, char)`."""
+    from passmgr.ir.basics.spelling import split_list
+
+    return [name for part in split_list(text) if (name := part.removeprefix("@"))]
 
 
 def _trace_beside(output: str) -> str:

@@ -7,6 +7,7 @@ from typing import TextIO
 
 from passmgr.hooks import hookimpl
 from passmgr.instruments.output import Writer
+from passmgr.ir.basics.demangling import with_source_name
 from passmgr.ir.basics.spelling import spell_name
 from passmgr.manager.errors import PipelineError
 from passmgr.manager.events import Remark
@@ -35,7 +36,8 @@ class PrintRemarks(Writer):
         pattern = self._patterns.get(remark.kind)
         if pattern and pattern.search(remark.pass_name):
             where = [remark.location] if remark.location else []
-            where += [f"in @{spell_name(remark.function)}"] if remark.function else []
+            if remark.function:
+                where.append(with_source_name(f"in @{spell_name(remark.function)}", remark.function))
             source = remark.pass_name if remark.kind == "passed" else f"{remark.pass_name}, {remark.kind}"
             at = f"  {remark.at}\n" if remark.at else ""
             self.post(f"{': '.join(['remark', *where, remark.text])} [{source}]\n{at}")

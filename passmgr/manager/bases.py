@@ -14,7 +14,7 @@ from passmgr.manager.options import NoOptions, build_options
 if TYPE_CHECKING:
     from passmgr.analyses.callgraph import SCC
     from passmgr.analyses.loops import Loop
-    from passmgr.ir import Block, Function, Instruction, Module
+    from passmgr.ir import Block, Function, Instruction, Module, Value
     from passmgr.manager.cache import Analyses
     from passmgr.manager.events import Printed
     from passmgr.manager.manager import PipelineLike
@@ -45,6 +45,8 @@ class Listener(Protocol):
 
     def remark(self, text: str, at: Instruction | Block | None, kind: RemarkKind) -> None: ...
 
+    def name_of(self, value: Value) -> str: ...
+
     def print(self, printed: Printed) -> None: ...
 
     def run_pipeline(self, pipeline: Any, functions: list[Function]) -> bool: ...
@@ -58,6 +60,9 @@ class _Nobody:
 
     def remark(self, text: str, at: Instruction | Block | None, kind: RemarkKind) -> None:
         pass
+
+    def name_of(self, value: Value) -> str:
+        return ""
 
     def print(self, printed: Printed) -> None:
         pass
@@ -136,6 +141,10 @@ class Pass(Component):
         """Tell the user what was done (`passed`), declined (`missed`) or found (`analysis`)."""
         if self._listener.wants_remarks:
             self._listener.remark(text, at, kind)
+
+    def name_in_remarks(self, value: Value) -> str:
+        """A value or a block as the diff beside a remark spells it, such as `%3`; "" if nobody listens."""
+        return self._listener.name_of(value) if self._listener.wants_remarks else ""
 
 
 class LoopPass(Pass):

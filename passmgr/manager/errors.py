@@ -69,6 +69,10 @@ class PassError(Error):
 
     def __str__(self) -> str:
         unit = self.unit or ("the module" if self.function is None else f"function @{self.function}")
+        if self.function is not None:
+            from passmgr.ir.basics.demangling import with_source_name
+
+            unit = with_source_name(unit, self.function)
         heading = f"pass '{self.pass_name}' (from {self.plugin}) failed on {unit}: {self.problem}"
         return f"{heading}\n{self.traceback.rstrip()}" if self.traceback else heading
 

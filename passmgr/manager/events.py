@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 if TYPE_CHECKING:
     from passmgr.analyses.callgraph import SCC
     from passmgr.analyses.loops import Loop
-    from passmgr.ir import Function, Module
+    from passmgr.ir import Function, Module, Names
+    from passmgr.ir.functions.names import HeldNames
     from passmgr.manager.bases import Pass, RemarkKind
     from passmgr.manager.errors import PassError
 
@@ -34,6 +35,9 @@ class PassRun:
     """What a cgscc pass was given."""
     unit: str = ""
     """What the pass works on, for people: `f`, `loop %head in function f`, `(f, g)` or `[module]`."""
+    verdicts: dict[Function, tuple[str, str]] = field(default_factory=dict, init=False, repr=False)
+    """What an instrument that checks changes made of each function, and why. The HTML report shows it."""
+    _names: dict[Function, Names] = field(default_factory=dict, init=False, repr=False)
     _header_index: int | None = field(default=None, init=False, repr=False)
 
     @property
@@ -98,6 +102,11 @@ class Report:
     serial_reasons: Counter[str] = field(default_factory=Counter, compare=False, repr=False)
     """Why work that was meant for workers was done in the main process, and how often."""
 
+    def _repr_html_(self) -> str:
+        from passmgr.manager.notebook import report_tables
+
+        return report_tables(self)
+
     def _absorb(self, other: Report) -> None:
         self.changed |= other.changed
         for counts, more in zip(self._counters(), other._counters(), strict=True):
@@ -151,3 +160,18 @@ def notes_diverted(instrument: object, keep: Callable[[Any], None]) -> Iterator[
 def failed_loop(run: PassRun) -> int | None:
     """For a loop pass that has failed: where the loop's header is among the blocks of the function as it was."""
     return run._header_index
+
+
+def note_names(run: PassRun, function: Function, names: Names) -> None:
+    """Say how a function's values are spelled as a pass begins."""
+    run._names.setdefault(function, names)
+
+
+def held_names(run: PassRun, function: Function) -> HeldNames:
+    """How all that is said about this run of a pass spells a function's values."""
+    from passmgr.ir.functions.names import HeldNames, Names
+
+    names = run._names.get(function)
+    if not isinstance(names, HeldNames):
+        names = run._names[function] = HeldNames(Names(function) if names is None else names)
+    return names

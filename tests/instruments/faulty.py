@@ -80,3 +80,39 @@ class Miscompile(FunctionPass):
             if function.name == self.options.on and isinstance(instruction, Xor):
                 instruction.replace_with(Builder.before(instruction).or_(*instruction.operands))
                 return
+
+
+class Leave(FunctionPass):
+    name = "leave"
+
+    def run(self, function, analyses):
+        if function.name == "g":
+            raise SystemExit(3)
+
+
+class Reorder(FunctionPass):
+    """Put the second block last, under the same name."""
+
+    name = "reorder"
+
+    def run(self, function, analyses):
+        old = function.blocks[1]
+        new = function.add_block(old.name)
+        for instruction in old.instructions:
+            new.append(instruction)
+        for phi in new.successors[0].phis:
+            phi.replace_incoming_block(old, new)
+        function.entry.terminator.set_targets([new if each is old else each for each in function.entry.successors])
+        function.remove_blocks([old])
+
+
+class Rework(FunctionPass):
+    """Erase an unnamed value, and only then remark on an old one and a new one."""
+
+    name = "rework"
+
+    def run(self, function, analyses):
+        first, second, product, _ = function.instructions()
+        first.replace_with(function.arguments[0])
+        self.remark("first line\nsecond line", at=product)
+        self.remark("made", at=Builder.before(product).shl(second, 2))

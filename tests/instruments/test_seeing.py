@@ -234,3 +234,13 @@ def test_unused_instruments_are_not_imported():
     assert ours == {"output", "plugin", "reproducers"}
     assert not {"jinja2", "difflib", "pydantic"} & set(modules)
     assert all(issubclass(getattr(instruments, name), passmgr.Instrument) for name in instruments.__all__)
+
+
+def test_mangled_names_are_spelled_out_and_can_be_filtered_by(opt):
+    text = samples.diamonds("f", "_ZN2ns3addIiEET_S1_c")
+    for name in ("add", "ns::add", "int ns::add<int>(int, char)"):
+        shown = opt("-passes=comment", "-print-after-all", f"-filter-print-funcs={name}", text=text)[2]
+        assert shown.count("define ") == 1 and "@_ZN2ns3add" in shown
+    assert "(int ns::add<int>(int, char))" in opt("-passes=comment", "-pass-remarks=.", text=text)[2]
+    failure = opt("-passes=crash<on=_ZN2ns3addIiEET_S1_c>", "--reproducer-dir=.", text=text)[2]
+    assert "@_ZN2ns3addIiEET_S1_c (int ns::add<int>(int, char))" in failure

@@ -1,5 +1,6 @@
 """One self-contained page that steps through a run."""
 
+from passmgr.instruments.report.notebook import ControlFlowGraph
 from passmgr.instruments.report.recorder import HTMLReport
 
-__all__ = ["HTMLReport"]
+__all__ = ["ControlFlowGraph", "HTMLReport"]

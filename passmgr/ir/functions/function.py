@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from passmgr.errors import IRError
 from passmgr.ir.basics.attributes import NO_ATTRIBUTES, Attributes
 from passmgr.ir.basics.constants import BlockAddress, Constant, ConstantExpr, ConstantInt, Poison, globals_in, zero
+from passmgr.ir.basics.demangling import demangle, short_name
 from passmgr.ir.basics.header import Header
+from passmgr.ir.basics.notebook import highlighted
 from passmgr.ir.basics.types import I32, TOKEN, FunctionType
 from passmgr.ir.basics.values import Argument, Value, checked_name
 from passmgr.ir.functions.block import Block
@@ -188,9 +190,12 @@ class Function(Callee):
 
     @property
     def source_name(self) -> str:
-        """Its name in the source, with its namespaces and classes, if debug info gives one; or else its `name`."""
+        """Its name in the source, with its namespaces and classes, from debug info or from its symbol."""
         subprogram = self.debug_info
-        return subprogram.qualified_name if subprogram and subprogram.name else self.name
+        if subprogram and subprogram.name:
+            return subprogram.qualified_name
+        full = demangle(self.name)
+        return self.name if full is None else short_name(full)
 
     # Whole bodies
 
@@ -253,6 +258,9 @@ class Function(Callee):
         from passmgr.ir.text.printing import format_function
 
         return format_function(self)
+
+    def _repr_html_(self) -> str:
+        return highlighted(str(self))
 
     def __repr__(self) -> str:
         return f"<function {self.text}>"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from passmgr.ir.basics.constants import Constant
-from passmgr.ir.basics.spelling import is_bare_name, quote
+from passmgr.ir.basics.spelling import is_bare_name, quote, read_name, spell_name
 from passmgr.ir.basics.types import VOID
 from passmgr.ir.basics.values import Local, Value
 
@@ -53,3 +53,39 @@ class Names(dict[Value, str]):
             text = self[value] = value.text
             return text
         return f"%{(isinstance(value, Local) and value._name) or '<badref>'}"
+
+
+class HeldNames(Names):
+    """The names that a function's values had before a pass, and for each new value one that none of them has.
+
+    Removing `%3` renumbers every later value. With these names, a remark and a diff agree on which value is which.
+    """
+
+    __slots__ = ("_number", "_suffixes", "_taken")
+
+    def __init__(self, before: Names) -> None:
+        self.update({value: name for value, name in before.items() if isinstance(value, Local)})
+        self._taken = set(self.values())
+        self._number = sum(name[1].isdigit() for name in self._taken)
+        self._suffixes: dict[str, int] = {}
+
+    def follow_renames(self) -> None:
+        """Forget the spelling of each value that has been given another name."""
+        for value, spelled in list(self.items()):
+            name, held = cast(Local, value)._name, read_name(spelled[1:])
+            if name != held and not (name and held and held.startswith(f"{name}.")):
+                del self[value]
+
+    def __missing__(self, value: Value) -> str:
+        if not isinstance(value, Local) or value.type is VOID:
+            return value.text if isinstance(value, Constant) else "%<badref>"
+        if value._name is None:
+            spelled, self._number = f"%{self._number}", self._number + 1
+        else:
+            spelled = "%" + spell_name(value._name)
+            while spelled in self._taken:
+                suffix = self._suffixes[value._name] = self._suffixes.get(value._name, 0) + 1
+                spelled = "%" + spell_name(f"{value._name}.{suffix}")
+        self._taken.add(spelled)
+        self[value] = spelled
+        return spelled

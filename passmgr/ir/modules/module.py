@@ -10,6 +10,7 @@ from passmgr.ir.basics.attribute_names import OF_FUNCTIONS
 from passmgr.ir.basics.attributes import checked_attributes
 from passmgr.ir.basics.constants import Constant, ConstantInt, ConstantString, Null, zero
 from passmgr.ir.basics.header import Comdat, Header, checked_text
+from passmgr.ir.basics.notebook import highlighted
 from passmgr.ir.basics.spelling import spell_name
 from passmgr.ir.basics.types import I8, I32, FunctionType, PointerType, StructType, Type, is_storable
 from passmgr.ir.functions.function import Function
@@ -353,6 +354,9 @@ class Module:
         from passmgr.ir.text.printing import format_module
 
         return format_module(self)
+
+    def _repr_html_(self) -> str:
+        return highlighted(str(self))
 
     def __repr__(self) -> str:
         return f"<module {self.path}>"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from passmgr.errors import VerifyError
+from passmgr.ir.basics.demangling import with_source_name
 from passmgr.ir.functions.block import Block
 from passmgr.ir.functions.names import Names
 from passmgr.ir.instructions.instruction import Instruction
@@ -83,7 +84,8 @@ def fault(place: Instruction | Block | Global | None, message: str) -> VerifyErr
         error = VerifyError(f"in {'the module' if place is None else place.text}: {message}")
     else:
         block = place if isinstance(place, Block) else place.block
-        heading = f"in function {block.function.text}, block {Names(block.function)[block]}: {message}"
+        function = with_source_name(block.function.text, block.function.name)
+        heading = f"in function {function}, block {Names(block.function)[block]}: {message}"
         error = VerifyError(heading if place is block else f"{heading}\n  {_shown(place)}")
     error.place = place
     return error

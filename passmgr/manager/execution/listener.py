@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from passmgr.ir import Block, Function, Instruction
+from passmgr.ir import Block, Constant, DILocation, Function, Instruction, MDNode, Value
 from passmgr.ir.functions.names import Names
 from passmgr.ir.text.printing import format_instruction
-from passmgr.manager.events import Printed, Remark, Report
+from passmgr.manager.events import PassRun, Printed, Remark, Report, held_names, note_names
 from passmgr.manager.plugins.registry import hook_manager
 
 if TYPE_CHECKING:
     from passmgr.manager.bases import RemarkKind
 
 _KINDS = ("passed", "missed", "analysis")
-_VALUES_NAMED_A_REMARK = 2000
+_FARTHEST_LOCATION = 32
 
 
 class Hooks:
@@ -55,19 +55,20 @@ class RunListener:
         self.pipeline_runner: Callable[[Any, list[Function]], bool] = lambda pipeline, functions: False
         self._hooks = hooks
         self._keeps_remarks = keeps_remarks
-        self._names = Names()
-        self._named: tuple[Function, int] | None = None
-        self._allowance = 0
+        self._run: PassRun | None = None
+        self._named: dict[tuple[Function, int], Names] = {}
 
     @contextmanager
-    def hearing(self, pass_name: str, function: Function | None) -> Iterator[None]:
+    def hearing(self, run: PassRun) -> Iterator[None]:
         """Take what is said for the words of this pass, and afterwards for those of any pass that it runs in."""
-        outer = self.pass_name, self.function
-        self.pass_name, self.function, self._named = pass_name, function, None
+        outer = self.pass_name, self.function, self._run
+        self.pass_name, self.function, self._run = run.name, run.function, run
+        if self.wants_remarks:
+            self._note_names(run)
         try:
             yield
         finally:
-            self.pass_name, self.function = outer
+            self.pass_name, self.function, self._run = outer
 
     def count(self, name: str, amount: int) -> None:
         if amount:
@@ -76,13 +77,15 @@ class RunListener:
     def remark(self, text: str, at: Instruction | Block | None, kind: RemarkKind) -> None:
         if kind not in _KINDS:
             raise ValueError(f"the kind of a remark is one of {', '.join(_KINDS)}, not {kind!r}")
-        function, shown, location = self.function, "", None
+        function, shown = self.function, ""
+        location: MDNode | None = None
         if at is not None and not at.is_erased:
             function = at.function
-            names = self._names_in(function)
+            names = held_names(self._run, function) if self._run else Names(function)
             shown = names[at] if isinstance(at, Block) else format_instruction(at, names)
-        if isinstance(at, Instruction) and function is not None and (node := at.metadata.get("dbg")):
-            location = function.module.metadata.source_location(node)
+            location = _location_near(at)
+        elif isinstance(at, Instruction) and function is not None and (node := at.get_metadata("dbg")):
+            location = function.module.metadata.node(node)
         name = None if function is None else function.name
         remark = Remark(kind, self.pass_name, name, text, shown, str(location or ""))
         if self._keeps_remarks:
@@ -98,10 +101,29 @@ class RunListener:
     def run_pipeline(self, pipeline: Any, functions: list[Function]) -> bool:
         return self.pipeline_runner(pipeline, functions)
 
-    def _names_in(self, function: Function) -> Names:
-        """Naming walks the function. In a huge one that is being edited, slightly old names keep the cost linear."""
-        self._allowance += _VALUES_NAMED_A_REMARK
-        known = self._named is not None and self._named[0] is function
-        if not known or (self._named != (function, function.revision) and self._allowance >= len(self._names)):
-            self._names, self._named, self._allowance = Names(function), (function, function.revision), 0
-        return self._names
+    def name_of(self, value: Value) -> str:
+        if isinstance(value, Constant) or self._run is None:
+            return Names()[value]
+        is_placed = not (isinstance(value, Instruction) and value.is_erased)
+        function = cast("Instruction", value).function if is_placed else self._run.function
+        return Names()[value] if function is None else held_names(self._run, function)[value]
+
+    def _note_names(self, run: PassRun) -> None:
+        """Naming walks a function, so the names are used again until it changes."""
+        earlier, self._named = self._named, {}
+        for function in [run.function] if run.function else run.component or ():
+            key = function, function.revision
+            self._named[key] = earlier[key] if key in earlier else Names(function)
+            note_names(run, function, self._named[key])
+
+
+def _location_near(place: Instruction | Block) -> DILocation | None:
+    """The source line of an instruction or, as for a phi or a block, that of the next one which has a line."""
+    instruction = place.first if isinstance(place, Block) else place
+    for _ in range(_FARTHEST_LOCATION):
+        if instruction is None:
+            break
+        if (location := instruction.location) and location.line:
+            return location
+        instruction = instruction.next
+    return None

@@ -79,7 +79,7 @@ class Session:
             self.hooks.before_pass(run=run)
         was_confined, started = set_confined(self.module, run.function is not None), perf_counter()
         try:
-            with self.listener.hearing(pass_.name, run.function), pass_._heard_by(self.listener):
+            with self.listener.hearing(run), pass_._heard_by(self.listener):
                 pass_.run(unit, analyses)
         except KeyboardInterrupt:
             raise

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from passmgr.analyses import RangeOracle
-from passmgr.ir import Alloca, Block, Call, Function, Instruction, Names, Phi, Value
+from passmgr.ir import Alloca, Block, Call, Function, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
 from passmgr.transforms import clone_block_many, cloning_obstacle, erase_dead, tidy_cfg
 from passmgr_jumpthread.outcomes import is_decidable, outcome_in, outcomes_by_way_of
@@ -37,7 +37,6 @@ class Threader:
         self.position: dict[Block, int] = {}
         self.headers: set[Block] = set()
         self.disturbed: set[Block] = set()
-        self.names = Names(function) if owner.wants_remarks else None
         self.declined: set[tuple[Block, str]] = set()
 
     def run(self) -> None:
@@ -67,7 +66,7 @@ class Threader:
         if target is not None:
             self._fold(block, target)
             return
-        if block.predecessor_count > 1 and self.names is None and self._obstacle(block, _cost(block)):
+        if block.predecessor_count > 1 and not self.owner.wants_remarks and self._obstacle(block, _cost(block)):
             self._fold_if_unanimous(block)  # With no remark to make, there is no need to know what was missed.
             return
         undecided = self._thread(block) if block.predecessor_count > 1 else block.predecessors
@@ -202,13 +201,13 @@ class Threader:
                 self.function.remove_blocks([block])
 
     def _name(self, block: Block) -> str:
-        return "" if self.names is None else self.names.get(block) or f"%{block.name or 'copy'}"
+        return self.owner.name_in_remarks(block)
 
     def _remark(self, block: Block, text: str) -> None:
         self.owner.remark(f"{self._name(block)}: {text}", at=block.terminator)
 
     def _decline(self, block: Block, reason: str) -> None:
-        if self.names is not None and (block, reason) not in self.declined:
+        if self.owner.wants_remarks and (block, reason) not in self.declined:
             self.declined.add((block, reason))
             self.owner.remark(f"{self._name(block)}: not threaded, since {reason}", block.terminator, "missed")
 

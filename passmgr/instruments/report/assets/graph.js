@@ -4,42 +4,47 @@ const LABEL = /^([-\w$.]+|"[^"]*"):$/, TARGET = /\blabel %([-\w$.]+|"[^"]*")|"[^
 const CHARACTER = 7.25, LINE = 16, PADDING = 7;
 const MOST_BLOCKS = 3000, MOST_BLOCKS_WITH_CODE = 24, MOST_LINES = 6, MOST_COLUMNS = 34;
 
-function svg(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
-}
-
-// `own` is the mark of the lines that only this side has.
+// The blocks of one side of a diff, by name. `own` is the mark of the lines that only this side has.
 function blocksOf(lines, own) {
-  const blocks = [];
+  const blocks = new Map();
+  let block;
   lines.forEach((line, index) => {
-    const mark = line[0], text = line.slice(1), label = LABEL.exec(text), shown = mark === " " || mark === own;
-    if (shown && (label || (!blocks.length && text.startsWith("  ")))) {
-      blocks.push({name: label?.[1], mark: label ? mark : " ", code: [], targets: [], line: index});
+    const mark = line[0], text = line.slice(1), isCode = text.startsWith("  ");
+    if (mark !== " " && mark !== own) return;
+    const label = !isCode && LABEL.exec(text);
+    if (label || (isCode && !block)) {
+      block = {name: label ? label[1] : "(entry)", code: [], targets: new Set(), lines: label ? [index] : []};
+      blocks.set(block.name, block);
     }
-    const block = blocks.at(-1);
-    if (!block || !text.startsWith("  ")) return;
-    block.edited ||= mark !== " ";
-    if (!shown || text.trimStart().startsWith("#dbg_")) return;
+    if (!isCode) return;
+    block.lines.push(index);
+    if (text.trimStart().startsWith("#dbg_")) return;
     block.code.push({mark, text: text.trim()});
-    for (const found of text.matchAll(TARGET)) if (found[1]) block.targets.push(found[1]);
+    if (text.includes("label %")) for (const found of text.matchAll(TARGET)) if (found[1]) block.targets.add(found[1]);
   });
   return blocks;
 }
 
-function edgesOf(blocks) {
-  const byName = new Map(blocks.map(block => [block.name, block]));
-  return blocks.flatMap(from => {
-    const targets = [...new Set(from.targets)].filter(name => byName.has(name));
-    const forks = targets.length === 2 && from.code.at(-1).text.startsWith("br ");
-    return targets.map((name, index) => ({from, to: byName.get(name), kind: forks ? ["yes", "no"][index] : ""}));
-  });
+// The graph `before` or `after` a diff, or `both` in one. A block is known by its name, wherever its lines have moved.
+// The graph after also has the removed edges between blocks that remain.
+function graphOf(lines, side) {
+  const before = blocksOf(lines, "-"), after = blocksOf(lines, "+");
+  const blocks = side === "before" ? before : new Map([...side === "both" ? before : [], ...after]);
+  const codeOf = block => block.code.map(line => line.text).join("\n"), edges = [];
+  for (const [name, block] of blocks) {
+    const old = before.get(name), now = after.get(name);
+    block.change = !old ? "added" : !now ? "removed" : codeOf(old) === codeOf(now) ? "" : "edited";
+    const forks = block.targets.size === 2 && block.code.at(-1).text.startsWith("br ");
+    [...new Set([...block.targets, ...old?.targets ?? []])].forEach((target, index) => {
+      const change = !old?.targets.has(target) ? "added" : !now?.targets.has(target) ? "removed" : "";
+      if (blocks.has(target)) edges.push({from: block, to: blocks.get(target), change, word: forks ? "TF"[index] : undefined});
+    });
+  }
+  return {blocks: [...blocks.values()], edges};
 }
 
 function measure(block, withCode) {
-  const rows = [{text: block.name ?? "(entry)", kind: "label"}];
+  const rows = [{text: block.name, kind: "label"}];
   if (withCode) {
     const code = block.code.map(({mark, text}) => ({text, kind: KINDS[mark]}));
     if (code.length > MOST_LINES) {
@@ -90,20 +95,26 @@ function drawBlock(block, onChoose) {
   const {width, height} = block;
   const group = svg(
     "g",
-    {class: KINDS[block.mark] || (block.edited ? "edited" : ""), transform: `translate(${block.x - width / 2},${block.y})`},
+    {class: block.change, transform: `translate(${block.x - width / 2},${block.y})`},
     svg("title", {}, block.code.slice(0, 40).map(line => line.text).join("\n")),
     svg("rect", {width, height, rx: 5}),
     ...block.rows.map((row, index) => svg("text", {x: PADDING, y: (index + 1) * LINE - 1, class: row.kind}, row.text)),
   );
-  group.onclick = () => onChoose(block.line);
+  group.onclick = () => onChoose(block);
   return group;
 }
 
-// Returns an svg element, or a sentence on why there is none. `onChoose` gets the line of a block that is clicked.
-function drawGraph(lines, own, onChoose) {
-  const blocks = blocksOf(lines, own);
+function drawEdge(edge) {
+  const {from, route} = edge, isTop = route[0] === from;
+  const path = svg("path", {d: pathOf(edge), class: `edge ${edge.change}${edge.back ? " back" : ""}`});
+  if (!edge.word || route.length === 1) return [path];
+  const place = {x: (isTop ? edge.start : edge.end) + 4, y: isTop ? from.y + from.height + 11 : from.y - 3};
+  return [path, svg("text", {...place, class: "word"}, edge.word)];
+}
+
+// Returns an svg element, or a sentence on why there is none. `onChoose` gets a block that is clicked.
+function drawGraph({blocks, edges}, onChoose) {
   if (!blocks.length) return "There is no function to draw.";
-  const edges = edgesOf(blocks);
   for (const block of blocks) measure(block, blocks.length <= MOST_BLOCKS_WITH_CODE);
   const size = blocks.length <= MOST_BLOCKS && layOut(blocks, edges);
   if (!size) return `This graph, of ${blocks.length} blocks and ${edges.length} edges, is too large to draw.`;
@@ -111,7 +122,7 @@ function drawGraph(lines, own, onChoose) {
   const tip = {id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto"};
   const drawing = svg("svg", {viewBox: `0 0 ${size.width} ${size.height}`, role: "img", "aria-label": "Control-flow graph"});
   drawing.append(svg("marker", tip, svg("path", {d: "M0,0 8,4 0,8z"})));
-  for (const edge of edges) drawing.append(svg("path", {d: pathOf(edge), class: `edge ${edge.kind}${edge.back ? " back" : ""}`}));
-  for (const block of blocks) drawing.append(drawBlock(block, onChoose));
+  for (const edge of edges) drawing.append(...drawEdge(edge));
+  for (const block of blocks) drawing.append(block.group = drawBlock(block, onChoose));
   return drawing;
 }

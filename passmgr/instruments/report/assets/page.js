@@ -1,164 +1,144 @@
-// Choosing a function and a pass, and showing them. Text from the IR only ever becomes text nodes.
+// What is in view. The address holds all of it, so that Back, Forward and a copied link work.
 
-const KINDS = {"+": "added", "-": "removed", " ": ""};
-const CONTEXT = 4, LEAST_FOLDED = 8, MOST_ROWS = 3000, LEAST_SCALE = 0.55;
-const $ = id => document.getElementById(id);
+const LEAST_SCALE = 0.55, MOST_BLOCKS_DRAWN_AT_ONCE = 250;
 const units = JSON.parse($("units").textContent);
-const view = {unit: null, steps: [], index: 0, zoom: 1};
+const view = {unit: null, steps: [], sources: {}, index: 0, text: null, blocks: [], block: null, zoom: 1, turn: 0};
 
-function html(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
+const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const linkTo = place => "#" + new URLSearchParams(Object.entries(place).filter(([, value]) => value !== undefined));
+
+function go(changes) {
+  const link = linkTo({...address(), ...changes});
+  if (link !== location.hash) history.pushState(null, "", link);
+  follow();
 }
 
-function fill(parent, children, otherwise) {
-  parent.replaceChildren();
-  for (const child of children) parent.append(child);
-  if (!children.length) parent.append(html("p", "empty", otherwise));
-}
-
-function table(rows) {
-  const made = html("table", "");
-  for (const cells of rows) made.append(html("tr", "", ...cells));
-  return rows.length ? [made] : [];
-}
-
-function row(className, name, notes, onclick) {
-  const button = html("button", `row ${className}`, html("span", "name", name), html("span", "note", ...notes));
-  return Object.assign(button, {title: name, onclick});
-}
-
-function markCurrent(list, button) {
-  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  button?.setAttribute("aria-current", "true");
-  button?.scrollIntoView({block: "nearest"});
-}
-
-const duration = seconds => seconds >= 1 ? `${seconds.toFixed(2)} s` : `${(seconds * 1000).toFixed(2)} ms`;
-const sideOf = (lines, other) => lines.filter(line => line[0] !== other).map(line => " " + line.slice(1));
-
-// The steps of a function, after one for the input. Each gets the `lines` to show, behind their marks.
-async function unpack(unit) {
-  const bytes = Uint8Array.from(atob(unit.history), character => character.charCodeAt(0));
-  const history = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-  const steps = [{name: "input", state: "input", remarks: [], uses: []}, ...history.steps];
-  for (const step of steps) if (step.diff) step.lines = step.diff.split("\n");
-  const last = steps.findLast(step => step.diff);
-  let plain = last ? sideOf(last.lines, "-") : history.text.split("\n").map(line => " " + line);
-  for (const step of [...steps].reverse()) {
-    if (step.diff) plain = sideOf(step.lines, "+");
-    else step.lines = plain;
+// Shows what the address names. If another choice is made while this one is being unpacked, that one wins.
+async function follow() {
+  const wanted = address(), turn = ++view.turn;
+  const unit = wanted.function === undefined ? firstNotable() : units.find(unit => [unit.id, unit.symbol].includes(wanted.function));
+  $("notice").hidden = Boolean(unit);
+  document.querySelector("article").hidden = $("steps").hidden = !unit;
+  markCurrent($("functions"), unit?.button, unit !== view.unit);
+  if (!unit) {
+    $("notice").textContent = `This report has no function named ${wanted.function}. Choose one from the list.`;
+    return;
   }
-  return steps;
+  const {steps, sources} = unit === view.unit ? view : await historyOf(unit);
+  const index = steps[wanted.step] ? +wanted.step : unit.failures[0] ?? Math.max(0, steps.findIndex(step => step.diff));
+  const since = steps[wanted.since] ? +wanted.since : undefined;
+  const text = await (since === undefined ? textOf(unit, steps, index) : textBetween(unit, steps, Math.min(since, index), Math.max(since, index)));
+  if (turn !== view.turn) return;
+  if (wanted.step !== undefined && !steps[wanted.step]) {
+    Object.assign($("notice"), {hidden: false, textContent: `${unit.name} has no step ${wanted.step}.`});
+  }
+  const isNew = unit !== view.unit;
+  Object.assign(view, {unit, steps, sources, index, text, block: null, zoom: isNew ? 1 : view.zoom});
+  if (isNew) listSteps();
+  history.replaceState(null, "", linkTo({...wanted, function: unit.id, step: index, since}));
+  $("since").value = since ?? "";
+  $("side").value = ["before", "both"].includes(wanted.side) ? wanted.side : "after";
+  showStep();
 }
+
+const firstNotable = () => units.find(unit => unit.failures.length) ?? units.slice(1).find(unit => unit.changes) ?? units[1] ?? units[0];
 
 function listFunctions() {
-  const wanted = $("search").value.trim().toLowerCase(), key = $("order").value;
-  const shown = units.filter(unit => unit.name.toLowerCase().includes(wanted));
-  if (key) shown.sort((a, b) => b[key] - a[key]);
-  fill($("functions"), shown.map(unit => {
-    const note = key === "seconds" ? duration(unit.seconds) : `${unit.changes} change${unit.changes === 1 ? "" : "s"}`;
-    const state = unit.failed ? "failed" : unit.changes ? "" : "unchanged";
-    return unit.button = row(state, unit.name, [note], () => chooseUnit(unit));
-  }), "No function has such a name.");
-  markCurrent($("functions"), view.unit?.button);
-}
-
-async function chooseUnit(unit, index) {
-  view.unit = unit;
-  markCurrent($("functions"), unit.button);
-  const steps = await unpack(unit);
-  if (view.unit !== unit) return;
-  Object.assign(view, {steps, zoom: 1});
-  listSteps();
-  const notable = steps.find(step => step.state === "failed") ?? steps.find(step => step.diff) ?? steps[0];
-  chooseStep(steps[index] ? index : steps.indexOf(notable));
+  const order = $("order").value, choose = unit => go({function: unit.id, step: undefined, since: undefined});
+  const shown = matchingUnits(units, $("search").value, order);
+  fill($("functions"), shown.map(unit => unit.button = functionRow(unit, order, () => choose(unit))), "No function has such a name.");
+  markCurrent($("functions"), view.unit?.button, false);
+  $("functions").scrollTo(0, 0);
 }
 
 const isListed = step => !$("only-changes").checked || !["unchanged", "skipped"].includes(step.state);
 
 function listSteps() {
-  view.steps.forEach((step, index) => {
-    const count = mark => step.lines.filter(line => line[0] === mark).length;
-    const notes = step.diff ? [html("span", "plus", `+${count("+")}`), " ", html("span", "minus", `−${count("-")}`)]
-      : {skipped: ["skipped"], failed: ["failed"], unchanged: ["no change"]}[step.state] ?? [];
-    step.button = row(step.state, step.name, notes, () => chooseStep(index));
-  });
+  view.steps.forEach((step, index) => { step.button = stepRow(step, () => go({step: index})); });
   fill($("steps"), view.steps.filter(isListed).map(step => step.button));
+  const choices = view.steps.map((step, index) => (!index || step.diff) && new Option(`${index}: ${step.name}`, index));
+  fill($("since"), [new Option("the step before", ""), ...choices.filter(Boolean)]);
 }
 
 function neighbour(direction) {
   let index = view.index + direction;
   while (view.steps[index] && !isListed(view.steps[index])) index += direction;
-  return index;
+  return view.steps[index] ? index : undefined;
 }
 
-function chooseStep(index) {
-  const step = view.steps[index];
-  if (!step) return;
-  view.index = index;
+function move(direction) {
+  if (neighbour(direction) !== undefined) go({step: view.index = neighbour(direction)});
+}
+
+function showStep() {
+  const step = view.steps[view.index];
   markCurrent($("steps"), step.button);
-  $("previous").disabled = !view.steps[neighbour(-1)];
-  $("next").disabled = !view.steps[neighbour(1)];
+  $("previous").disabled = neighbour(-1) === undefined;
+  $("next").disabled = neighbour(1) === undefined;
   $("title").textContent = `${step.name} · ${view.unit.name}`;
+  $("title").title = view.unit.signature;
   $("outcome").textContent = outcome(step);
-  showDiff();
+  showCode([]);
   showGraph();
-  showRemarks(step);
+  showRemarks(step, view.sources);
   showAnalyses(step);
-  history.replaceState(null, "", "#" + new URLSearchParams({function: view.unit.name, step: index}));
 }
 
-function outcome({state, plugin, seconds, reason}) {
-  if (state === "input") return "before any pass";
+function outcome({state, plugin, seconds, reason, is_shared: isShared}) {
+  if (state === "input") return view.unit.reached ? "before any pass" : "the run failed before it came to this function";
   if (state === "cache") return "module analyses are computed before a stage of function passes, and dropped after it";
   if (state === "failed") return `from ${plugin} · failed`;
-  return `from ${plugin} · ` + (reason ? `${state}: ${reason}` : `${state} · ${duration(seconds)}`);
+  return `from ${plugin} · ` + (reason ? `${state}: ${reason}` : `${state} · ${duration(seconds)}${isShared ? " for all functions" : ""}`);
 }
 
-// Shows the diff, with long stretches of unchanged lines folded. If `target` is given, it starts near that line.
-function showDiff(target) {
-  const {lines, diff, state, reason} = view.steps[view.index];
-  const wanted = lines.map(() => !diff || $("unfold").checked);
-  lines.forEach((line, index) => {
-    if (line[0] !== " " || index === target) wanted.fill(true, Math.max(0, index - CONTEXT), index + CONTEXT + 1);
-  });
-  const box = html("div", "lines");
-  box.append(rowsOf(lines, wanted, 0, lines.length, target));
-  fill($("diff"), state === "failed" ? [html("pre", "failure", reason), box] : [box]);
-  $("diff").scrollTo(0, 0);
-  box.querySelector(".target")?.scrollIntoView({block: "start", inline: "start"});
+// Shows the IR with some lines marked, and the source with the line that they come from.
+function showCode(marked, place = marked.map(index => placeOf(view.text, index)).find(Boolean)) {
+  const {state, reason} = view.steps[view.index];
+  showDiff(view.text, state === "failed" && reason, new Set(marked), chooseLine);
+  showSource(view.text, view.sources, place, chooseSourceLine);
 }
 
-function rowsOf(lines, wanted, start, end, target) {
-  const rows = document.createDocumentFragment();
-  let index = start, room = MOST_ROWS;
-  const fold = (to, word, wantedWithin) => {
-    const from = index, button = html("button", "fold", `⋯ ${to - from} ${word} lines`);
-    button.onclick = () => button.replaceWith(rowsOf(lines, wantedWithin ?? lines.map(() => true), from, to));
-    rows.append(button);
-    index = to;
-  };
-  if (target > MOST_ROWS / 2) fold(target, "earlier", wanted);
-  while (index < end) {
-    let next = index;
-    while (next < end && !wanted[next]) next++;
-    if (room-- <= 0) fold(end, "more", wanted);
-    else if (next - index >= LEAST_FOLDED) fold(next, "unchanged");
-    else rows.append(html("div", KINDS[lines[index][0]] + (index === target ? " target" : ""), lines[index++]));
+// The IR stays where it is, since the reader is pointing at it.
+function chooseLine(index) {
+  const place = placeOf(view.text, index);
+  if (!place) return;
+  for (const row of $("diff").querySelectorAll(".lines > div")) row.classList.toggle("target", comesFrom(row.index, place));
+  showSource(view.text, view.sources, place, chooseSourceLine);
+}
+
+const comesFrom = (index, place) => String(placeOf(view.text, index)) === String(place);
+
+function chooseSourceLine(place) {
+  const {scrollTop} = $("source");
+  showCode([...view.text.lines.keys()].filter(index => comesFrom(index, place)), place);
+  if (!$("source").querySelector(".fold")) $("source").scrollTop = scrollTop;
+}
+
+function chooseBlock(block) {
+  view.block?.group.classList.remove("target");
+  (view.block = block).group.classList.add("target");
+  showCode(block.lines);
+}
+
+function showGraph(whateverItsSize = false) {
+  const graph = graphOf(view.unit === units[0] ? [] : view.text.lines, $("side").value), count = graph.blocks.length;
+  view.blocks = [];
+  if (count > MOST_BLOCKS_DRAWN_AT_ONCE && count <= MOST_BLOCKS && !whateverItsSize) {
+    const draw = Object.assign(button("", () => showGraph(true), `Draw its ${count} blocks`), {tabIndex: 0});
+    fill($("graph"), [html("p", "empty", draw)]);
+    return;
   }
-  return rows;
+  const drawn = view.unit === units[0] ? "Choose a function to see its graph." : drawGraph(graph, chooseBlock);
+  fill($("graph"), typeof drawn === "string" ? [] : [drawn], drawn);
+  if (typeof drawn === "string") return;
+  view.blocks = graph.blocks;
+  zoom(1);
+  centre(graph.blocks.find(block => block.change) ?? graph.blocks[0]);
 }
 
-function showGraph() {
-  const drawn = view.unit === units[0] ? "Choose a function to see its graph."
-    : drawGraph(view.steps[view.index].lines, $("side").value === "after" ? "+" : "-", showDiff);
-  fill($("graph"), typeof drawn === "string" ? [] : [drawn], drawn);
-  zoom(1);
-  const focus = $("graph").querySelector("g.added, g.removed, g.edited") ?? $("graph").querySelector("g");
-  focus?.scrollIntoView({block: "center", inline: "center"});
+function centre(block) {
+  const pane = $("graph"), outer = pane.getBoundingClientRect(), inner = block.group.getBoundingClientRect();
+  pane.scrollBy((inner.left + inner.right - outer.left - outer.right) / 2, (inner.top + inner.bottom - outer.top - outer.bottom) / 2);
 }
 
 // At first the graph is made to fit, as far as its text stays legible.
@@ -175,49 +155,38 @@ function zoom(factor) {
   pane.scrollTo(x * pane.scrollWidth - pane.clientWidth / 2, y * pane.scrollHeight - pane.clientHeight / 2);
 }
 
-function showRemarks({remarks}) {
-  const rows = remarks.slice(0, MOST_ROWS).map(({kind, text, at, location}) => [
-    html("td", kind, kind), html("td", "", location ? `${location}: ${text}` : text, html("code", "", at)),
-  ]);
-  if (remarks.length > MOST_ROWS) {
-    rows.push([html("td", ""), html("td", "", `and ${remarks.length - MOST_ROWS} more, which -pass-remarks prints`)]);
-  }
-  fill($("remarks"), table(rows), "None.");
-}
-
-function showAnalyses({uses}) {
-  const why = {computed: "no result was in the cache", reused: "nothing that it reads had changed", kept: "the pass vouched for it"};
-  fill($("analyses"), table(uses.map(({kind, analysis, reason, count, seconds}) => [
-    html("td", kind, kind),
-    html("td", "", count > 1 ? `${analysis} ×${count}` : analysis),
-    html("td", "", reason || why[kind]),
-    html("td", "number", kind === "computed" ? duration(seconds) : ""),
-  ])), "None was used or dropped.");
-}
-
-function followLink() {
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  const unit = units.find(unit => unit.name === wanted.get("function")) ?? units.find(unit => unit.failed)
-    ?? units.slice(1).find(unit => unit.changes) ?? units[1] ?? units[0];
-  chooseUnit(unit, parseInt(wanted.get("step")));
-}
-
 $("search").oninput = $("order").onchange = listFunctions;
-$("search").onkeydown = event => { if (event.key === "Enter") $("functions").querySelector("button")?.click(); };
-$("only-changes").onchange = () => { listSteps(); chooseStep(view.index); };
-$("unfold").onchange = () => showDiff();
-$("side").onchange = showGraph;
-$("previous").onclick = () => chooseStep(neighbour(-1));
-$("next").onclick = () => chooseStep(neighbour(1));
+$("search").onkeydown = event => {
+  const first = $("functions").querySelector("button");
+  if (event.key === "ArrowDown") first?.focus();
+  if (["Enter", "ArrowDown"].includes(event.key)) first?.click();
+};
+$("functions").onkeydown = $("steps").onkeydown = moveWithin;
+$("graph").onkeydown = event => {
+  const block = view.blocks[view.blocks.indexOf(view.block) + {ArrowUp: -1, ArrowDown: 1}[event.key]];
+  if (!block) return;
+  event.preventDefault();
+  chooseBlock(block);
+  centre(block);
+};
+$("only-changes").onchange = () => { listSteps(); follow(); };
+$("unfold").onchange = () => showCode(view.block?.lines ?? []);
+$("side").onchange = () => go({side: $("side").value === "after" ? undefined : $("side").value});
+$("since").onchange = () => go({since: $("since").value || undefined});
+$("previous").onclick = () => move(-1);
+$("next").onclick = () => move(1);
 $("zoom-in").onclick = () => zoom(1.4);
 $("zoom-out").onclick = () => zoom(1 / 1.4);
 $("show-totals").onclick = () => $("totals").showModal();
-onhashchange = followLink;
+onpopstate = follow;
 onkeydown = event => {
   const direction = {ArrowLeft: -1, ArrowRight: 1}[event.key];
   if (!direction || event.altKey || event.metaKey || event.target.matches("#search, select")) return;
   event.preventDefault();
-  chooseStep(neighbour(direction));
+  move(direction);
 };
+
+const failed = units.find(unit => unit.failures.length);
+if (failed) Object.assign($("to-failure"), {hidden: false, href: linkTo({function: failed.id, step: failed.failures[0]})});
 listFunctions();
-followLink();
+follow();
