@@ -156,9 +156,17 @@ def _metadata_range(instruction: Instruction, bits: int) -> IntRange:
     return result
 
 
-def known_bits(value: Value) -> tuple[int, int]:
-    """The bits of an integer that are surely zero, and those that are surely one. No flag is relied on."""
-    return _bits(value, _DEPTH)
+def known_bits(value: Value, *, trust_flags: bool = False) -> tuple[int, int]:
+    """The bits of an integer that are surely zero, and those that are surely one.
+
+    With `trust_flags`, so are the high bits that all of its range shares.
+    """
+    zeros, ones = _bits(value, _DEPTH)
+    if trust_flags and not (found := known_range(value)).is_full and not found.is_empty:
+        varying = (found.umin ^ found.umax).bit_length()
+        high = ((1 << found.bits) - 1) >> varying << varying
+        zeros, ones = zeros | high & ~found.umin & ~ones, ones | high & found.umin & ~zeros
+    return zeros, ones
 
 
 def _bits(value: Value, depth: int) -> tuple[int, int]:

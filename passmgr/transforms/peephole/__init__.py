@@ -1,26 +1,44 @@
-"""Replace a few instructions by fewer.
+"""Replace a few instructions by fewer, or by a form that more rules know.
 
     %wide = sext i8 %c to i32
     %is = icmp eq i32 %wide, 10         ; becomes icmp eq i8 %c, 10
 
-Folding only finds values that exist; these rules build new ones. A rule never leaves more instructions than it found,
-and what it builds has no flag that it has not justified.
+Folding only finds values that exist; these rules build new ones. What a rule builds has no flag that it has not
+justified, and reads no value more often than before unless that is well defined, since each read of undef may differ.
+`rules` says how to write one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections import Counter
 
 from passmgr.analyses import Dominators
-from passmgr.ir import Add, Builder, Function, GetElementPtr, ICmp, Instruction, SExt, Trunc, Value, Xor, ZExt
+from passmgr.ir import VOID, Function, Instruction, Value
 from passmgr.ir.folding import simplify
+from passmgr.ir.internals import watching
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
+from passmgr.manager.options import Options as BaseOptions
+from passmgr.manager.options import option
 from passmgr.transforms.dce import erase_dead
-from passmgr.transforms.peephole import addresses, integers
+from passmgr.transforms.peephole import (  # noqa: F401  Each adds its rules as it is imported.
+    addresses,
+    aggregates,
+    arithmetic,
+    bits,
+    casts,
+    comparisons,
+    conditions,
+    library,
+    memory,
+    phis,
+    selects,
+)
+from passmgr.transforms.peephole.maker import Maker
+from passmgr.transforms.peephole.rules import rules_for
 
-_MOST_STEPS = 4
+_MOST_STEPS = 32  # Rewrites that one instruction of the input may set off.
+_MOST_USERS = 16  # Of a changed instruction, that are looked at again.
 
 
 class Peephole(FunctionPass):
@@ -30,37 +48,79 @@ class Peephole(FunctionPass):
     adds_effects = False
     requires = (Dominators,)
 
+    class Options(BaseOptions):
+        thorough: bool = option(
+            False, "Fold as well, and use every rule: selects, phis, bits, memory and library calls"
+        )
+
     def run(self, function: Function, analyses: Analyses) -> None:
-        rules: dict[type, Callable[[Any], Value | None]] = {
-            ICmp: integers.compare,
-            Trunc: integers.resize,
-            ZExt: integers.resize,
-            SExt: integers.resize,
-            Add: integers.add,
-            Xor: integers.negate,
-            GetElementPtr: addresses.AddressRules(function.module.layout, lambda: analyses[Dominators]).shorten,
-        }
-        rewritten = 0
-        for block in function.reverse_postorder():
-            for current in block:
-                for _ in range(_MOST_STEPS if type(current) in rules else 0):
-                    new = rules[type(current)](current) if type(current) in rules and current.is_used else None
-                    if new is None:
-                        break
-                    rewritten += 1
-                    is_built = isinstance(new, Instruction) and new.is_erased
-                    _replace(current, new)
-                    if not is_built or not isinstance(new, Instruction) or new.is_erased:
-                        break
-                    current = new
-        self.count("instructions rewritten", rewritten)
+        if self.options.thorough:
+            function.remove_unreachable_blocks()  # There an instruction can use itself.
+        with watching(function) as touched:
+            walk = _Walk(Maker(function, lambda: analyses[Dominators]), self.options.thorough, touched)
+            for block in function.reverse_postorder():
+                for instruction in block.instructions:
+                    walk.visit(instruction)
+        self.count("instructions rewritten", walk.fired.total())
+        for name, times in walk.fired.items():
+            self.count(name, times)
 
 
-def _replace(old: Instruction, new: Value) -> None:
-    spare = list(old.operands)
-    if isinstance(new, Instruction) and new.is_erased:
-        Builder.before(old).insert(new).name = old.name
-        spare.append(new)
-        new = simplify(new) or new
-    old.replace_with(new)
-    erase_dead(spare)
+class _Walk:
+    """Visits each instruction after its operands, and again when something near it has changed."""
+
+    def __init__(self, make: Maker, is_thorough: bool, touched: dict[Instruction, None]) -> None:
+        self.make, self.is_thorough, self.touched = make, is_thorough, touched
+        self.fired: Counter[str] = Counter()
+        self.seen: set[Instruction] = set()
+
+    def visit(self, instruction: Instruction) -> None:
+        self.seen.add(instruction)
+        if not self._rewrite(instruction):
+            return
+        pending: dict[Instruction, None] = {}
+        for _ in range(_MOST_STEPS):
+            self.seen.update(self.make.take_built())
+            for each in reversed(self.touched):
+                if each in self.seen and not each.is_erased:
+                    if self.is_thorough and each.user_count <= _MOST_USERS:
+                        pending.update((user, None) for user in each.users if user in self.seen)
+                    pending[each] = None
+            self.touched.clear()
+            while pending and not self._rewrite(pending.popitem()[0]):
+                pass
+            if not pending and not self.touched:
+                return
+
+    def _rewrite(self, it: Instruction) -> bool:
+        if it.is_erased:
+            return False
+        if not it.is_used and it.type is not VOID and it.is_removable:
+            return self.is_thorough and erase_dead([it]) > 0
+        operands = it.operands
+        if not operands:
+            return False
+        if self.is_thorough and (same := simplify(it)) is not None and it.is_used:
+            self._replace(it, same, list(operands))
+            self.fired["fold"] += 1
+            return True
+        make = self.make
+        make.at = it
+        for rule in rules_for(it, self.is_thorough):
+            new = rule.apply(it, make)
+            if new is not None:
+                self._replace(it, new, list(operands))
+                self.fired[rule.name] += 1
+                return True
+        return False
+
+    def _replace(self, old: Instruction, new: Value, spare: list[Value]) -> None:
+        if new is not old:
+            if isinstance(new, Instruction) and new in self.make.built and new.name is None:
+                new.name = old.name
+            old.replace_with(new)
+        erase_dead([*spare, *self.make.built])
+        if self.is_thorough:  # What now has one user may let a rule fire on that.
+            for each in spare:
+                if isinstance(each, Instruction) and each.user_count == 1:
+                    self.touched[each.users[0]] = None

@@ -1,0 +1,154 @@
+"""Rules for calls of the C library. They are tried only where the name is sure to mean the library's function."""
+
+from __future__ import annotations
+
+from passmgr.analyses import strip_offsets
+from passmgr.ir import (
+    FALSE,
+    I8,
+    I32,
+    PTR,
+    TRUE,
+    VOID,
+    Builder,
+    Call,
+    Constant,
+    ConstantInt,
+    ConstantString,
+    GlobalVariable,
+    ICmp,
+    IntType,
+    Load,
+    Null,
+    Sub,
+    Value,
+)
+from passmgr.ir.folding import fold_load
+from passmgr.ir.semantics import allows_extra_reads
+from passmgr.transforms.peephole.maker import USUAL_WIDTHS, Maker
+from passmgr.transforms.peephole.rules import rule
+
+_TEXT = '@s = constant [3 x i8] c"ab\\00"; '
+
+
+def _has_shape(call: Call, shape: str) -> bool:
+    """Whether the result and the arguments are as the letters say: `p` a pointer, `i` an integer, `v` nothing."""
+    types = [call.type, *(each.type for each in call.arguments)]
+    letters = [
+        "p" if each is PTR else "v" if each is VOID else "i" if isinstance(each, IntType) else "?" for each in types
+    ]
+    return "".join(letters) == shape
+
+
+def _bytes_at(pointer: Value, make: Maker) -> bytes | None:
+    """What a constant array of bytes holds from here on."""
+    if not isinstance(pointer, Constant):
+        return None
+    base, offset = strip_offsets(pointer, make.layout)
+    if not isinstance(base, GlobalVariable) or type(content := base.initializer) is not ConstantString or offset < 0:
+        return None
+    return content.data[offset:] if fold_load(I8, base, make.layout) is not None else None
+
+
+def _string_at(pointer: Value, make: Maker) -> bytes | None:
+    text, end, _ = (_bytes_at(pointer, make) or b"").partition(b"\0")
+    return text if end else None
+
+
+@rule(
+    Call,
+    callees="strlen",
+    example=_TEXT + "declare i64 @strlen(ptr); %r = call i64 @strlen(ptr @s)",
+    miss=("constant", "global"),
+)
+def constant_length(it: Call, make: Maker) -> Value | None:
+    """The length of a constant string is known."""
+    text = _string_at(it.operands[0], make) if _has_shape(it, "ip") else None
+    return None if text is None else ConstantInt(it.type, len(text))
+
+
+@rule(
+    Call,
+    callees="strcmp strncmp memcmp bcmp",
+    example=_TEXT
+    + '@t = constant [2 x i8] c"b\\00"; declare i32 @strcmp(ptr, ptr); %r = call i32 @strcmp(ptr @s, ptr @t)',
+    miss=("ptr @t", "ptr %p"),
+)
+def constant_order(it: Call, make: Maker) -> Value | None:
+    """The order of constant bytes is known, as is that of no bytes."""
+    name = it.called_function.name if it.called_function else ""
+    if not _has_shape(it, "ipp" if name == "strcmp" else "ippi"):
+        return None
+    lhs, rhs, *rest = it.arguments
+    if lhs is rhs or (rest and rest[0] is ConstantInt(rest[0].type, 0)):
+        return ConstantInt(it.type, 0)
+    limit = rest[0].value if rest and type(rest[0]) is ConstantInt else None
+    first, second = ((_string_at if name[0] == "s" else _bytes_at)(each, make) for each in (lhs, rhs))
+    if first is None or second is None or (rest and limit is None):
+        return None
+    if name[0] != "s" and (limit or 0) > min(len(first), len(second)):
+        return None
+    return ConstantInt(it.type, (first[:limit] > second[:limit]) - (first[:limit] < second[:limit]))
+
+
+@rule(
+    Call,
+    callees="memcmp bcmp",
+    example="declare i32 @memcmp(ptr, ptr, i64); %a = call i32 @memcmp(ptr %p, ptr %q, i64 4); %r = icmp eq i32 %a, 0",
+    miss=("eq", "slt"),
+)
+def compare_word(it: Call, make: Maker) -> Value | None:
+    """Whether two words of memory are equal takes two loads, and the order of two bytes a subtraction."""
+    if not _has_shape(it, "ippi") or type(size := it.operands[2]) is not ConstantInt or it.type is not I32:
+        return None
+    zero = ConstantInt(it.type, 0)
+    only_equality = all(type(user) is ICmp and user.predicate in ("eq", "ne") and user.rhs is zero for user in it.users)
+    if size.value != 1 and not (only_equality and size.value * 8 in USUAL_WIDTHS and allows_extra_reads(make.function)):
+        return None
+    lhs, rhs = (make.put(Load(IntType(size.value * 8), each, 1)) for each in it.operands[:2])
+    if size.value == 1:
+        return make.op(Sub, make.resize(lhs, it.type), make.resize(rhs, it.type))
+    return make.resize(make.icmp("ne", lhs, rhs), it.type)
+
+
+@rule(
+    Call,
+    callees="strcpy",
+    example=_TEXT + "declare ptr @strcpy(ptr, ptr); %r = call ptr @strcpy(ptr %p, ptr @s)",
+    miss=("constant", "global"),
+)
+def copy_constant_string(it: Call, make: Maker) -> Value | None:
+    """A copy of a constant string has a known length."""
+    text = _string_at(it.operands[1], make) if _has_shape(it, "ppp") else None
+    if text is None or not make.layout.is_integral(PTR):
+        return None
+    size = ConstantInt(IntType(make.layout.index_bits(PTR)), len(text) + 1)
+    make.built.append(Builder.before(it).intrinsic(f"llvm.memcpy.p0.p0.{size.type}", VOID, *it.arguments, size, FALSE))
+    return it.operands[0]
+
+
+@rule(
+    Call,
+    callees="abs labs llabs",
+    example="declare i32 @abs(i32); %r = call i32 @abs(i32 %u)",
+    miss=("%u)", "%u) nobuiltin"),
+)
+def library_abs(it: Call, make: Maker) -> Value | None:
+    """`abs` is the intrinsic."""
+    return (
+        make.intrinsic("abs", it.operands[0], TRUE) if _has_shape(it, "ii") and it.type is it.operands[0].type else None
+    )
+
+
+@rule(
+    Call,
+    callees="free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm",
+    example="declare void @free(ptr); call void @free(ptr null)",
+    miss=("null", "%p"),
+)
+def free_null(it: Call, make: Maker) -> Value | None:
+    """To free null does nothing."""
+    if it.type is not VOID or it.operands[0] is not Null(PTR):
+        return None
+    it.erase()
+    return it
