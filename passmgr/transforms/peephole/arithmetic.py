@@ -203,7 +203,8 @@ def truth_plus_constant(it: BinaryOp, make: Maker) -> Value | None:
         is_flag = isinstance(flag, ZExt | SExt) and flag.value.type is I1 and is_spare(flag)
         if is_flag and isinstance(flag, ZExt | SExt) and type(number) is ConstantInt:
             arms = [ConstantInt(it.type, each) for each in (1 if type(flag) is ZExt else -1, 0)]
-            yes, no = (make.op(type(it), *(arm if each is flag else each for each in it.operands)) for arm in arms)
+            pairs = [(arm, number) if flag is it.lhs else (number, arm) for arm in arms]
+            yes, no = (make.op(type(it), *pair) for pair in pairs)
             return make.select(flag.value, yes, no)
     return None
 

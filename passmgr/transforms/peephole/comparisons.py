@@ -261,7 +261,7 @@ def compare_product(it: ICmp, make: Maker) -> Value | None:
     return None
 
 
-@rule(ICmp, And, example="%a = lshr i8 %x, 2; %b = and i8 %a, 3; %r = icmp eq i8 %b, 1", miss=("eq", "ult"))
+@rule(ICmp, And, example="%a = lshr i8 %x, 2; %b = and i8 %a, 3; %r = icmp eq i8 %b, 1", miss=("%x, 2", "%x, %y"))
 def test_bits_in_place(it: ICmp, make: Maker) -> Value | None:
     """Bits need not be shifted down, or truncated, to be tested."""
     match it:

@@ -1,4 +1,4 @@
-"""Rules for calls of the C library. They are tried only where the name is sure to mean the library's function."""
+"""Rules for calls. Those for the C library are tried only where the name is sure to mean the library's function."""
 
 from __future__ import annotations
 
@@ -151,4 +151,16 @@ def free_null(it: Call, make: Maker) -> Value | None:
     if it.type is not VOID or it.operands[0] is not Null(PTR):
         return None
     it.erase()
+    return it
+
+
+@rule(Call, example="declare ptr @g(ptr returned); %r = call ptr @g(ptr %p)", miss=(" returned", ""))
+def returned_argument(it: Call, make: Maker) -> Value | None:
+    """A call that is known to give back its first argument need not be waited for."""
+    first = it.operands[0]
+    if not it.is_used or first.type is not it.type or not it.arguments or it.tail == "musttail":
+        return None
+    if it.argument_attribute(0, "returned") is None or it.argument_attribute(0, "byval") is not None or it.intrinsic:
+        return None
+    it.replace_uses(first)
     return it

@@ -14,10 +14,12 @@ from passmgr.ir import (
     GetElementPtr,
     InsertValue,
     Instruction,
+    LandingPad,
     Phi,
     Value,
 )
 from passmgr.ir.folding import simplify
+from passmgr.ir.internals import discard
 from passmgr.ir.semantics import can_phi, can_speculate
 from passmgr.transforms.peephole.maker import Maker, is_spare
 from passmgr.transforms.peephole.rules import rule
@@ -70,6 +72,10 @@ def _may_move_to(it: Instruction, phi: Phi, source: Block, make: Maker) -> bool:
 
 
 def _add_phi(phi: Phi, block: Block, make: Maker) -> Phi:
+    for other in block.phis[:_MOST_WAYS]:
+        if other.type is phi.type and not other.flags and other.incoming == phi.incoming:
+            discard(phi)
+            return other
     make.built.append(phi)
     return block.prepend(phi)
 
@@ -102,3 +108,38 @@ def operate_after_phi(it: Phi, make: Maker) -> Value | None:
     for other in alike:
         joined.intersect_flags(other)
     return make.place(joined)
+
+
+_PAD = "{0}:; %{0}.pad = landingpad {{ptr, i32}} cleanup; %{0}.part = extractvalue {{ptr, i32}} %{0}.pad, 1; br label %join; "
+
+
+@rule(
+    Phi,
+    ExtractValue,
+    example="declare void @g(); invoke void @g() to label %on unwind label %a; on:;"
+    "invoke void @g() to label %end unwind label %b; end:; ret i32 0;"
+    + _PAD.format("a")
+    + _PAD.format("b")
+    + "join:; %r = phi i32 [%a.part, %a], [%b.part, %b]",
+    miss=("[%b.part,", "[%u,"),
+)
+def keep_exception_whole(it: Phi, make: Maker) -> Value | None:
+    """An exception that is taken apart goes through a phi whole, since mostly it is only put together again."""
+    parts = [each for each in it.operands if type(each) is ExtractValue]
+    if len(parts) != len(it.operands) or not it.block.insertion_point:
+        return None
+    for part in parts:
+        source = part.aggregate
+        if not _is_exception(source) or part.indices != parts[0].indices or source.type is not parts[0].aggregate.type:
+            return None
+    incoming = [(part.aggregate, source) for part, source in zip(parts, it.blocks, strict=True)]
+    whole = _add_phi(Phi(parts[0].aggregate.type, incoming), it.block, make)
+    return make.place(ExtractValue(whole, parts[0].indices))
+
+
+def _is_exception(value: Value) -> bool:
+    for _ in range(_MOST_WAYS):
+        if type(value) is not Phi or not value.operands:
+            break
+        value = value.operands[0]
+    return type(value) is LandingPad

@@ -1,7 +1,7 @@
 """The table of rules.
 
 A rule is a function of an instruction and a `Maker`. It gives what replaces the instruction; or the instruction itself,
-if it has changed or erased that; or None, in which case it has built nothing. Rules are tried in the order of the files.
+if it has changed or erased that; or None, in which case it has built nothing. Rules are tried in the order that they are added.
 
 Each has an example that it fires on, and a near miss, which is the example with one piece of text replaced. The tests
 run both and prove the result. An example is instructions with `;` between them, and returns its last value. Its inputs
@@ -55,7 +55,10 @@ class Rule:
         inputs = [
             f"{type} %{name}" for type, names in _INPUTS.items() for name in names if re.search(rf"%{name}\b", example)
         ]
-        return "\n".join([_LAYOUT, *outside, f"define {result} @f({', '.join(inputs)}) {{", "entry:", *body, "}", ""])
+        personality = " personality ptr @g" * ("landingpad" in example)
+        return "\n".join(
+            [_LAYOUT, *outside, f"define {result} @f({', '.join(inputs)}){personality} {{", "entry:", *body, "}", ""]
+        )
 
 
 RULES: list[Rule] = []

@@ -1,11 +1,17 @@
-"""Simplifies the control-flow graph. It never copies code, and never makes code run that did not run before."""
+"""Simplifies the control-flow graph. It never copies code, and without options never makes more code run."""
 
 from __future__ import annotations
 
-from passmgr.ir import Function
+from passmgr.ir import Block, CondBr, Function, Invoke, Switch
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
+from passmgr.manager.options import Options as BaseOptions
+from passmgr.manager.options import option
 from passmgr.transforms.simplifycfg.branches import simplify_terminator
+from passmgr.transforms.simplifycfg.common import hoist_common, merge_twins, sink_common
+from passmgr.transforms.simplifycfg.dead_ends import cut_dead_end, drop_idle_pad
+from passmgr.transforms.simplifycfg.speculation import form_selects, join_tests
+from passmgr.transforms.simplifycfg.switches import shrink_switch, switch_to_table
 from passmgr.transforms.simplifycfg.tidy import tidy_cfg
 
 __all__ = ["SimplifyCFG", "tidy_cfg"]
@@ -19,15 +25,47 @@ class SimplifyCFG(FunctionPass):
     name = "simplifycfg"
     adds_effects = False
 
+    class Options(BaseOptions):
+        thorough: bool = option(False, "Cut off dead ends and idle landing pads, and drop cases that cannot be")
+        speculate: bool = option(False, "Turn small diamonds into selects, and join tests of one value")
+        common: bool = option(False, "Hoist, sink and merge the code that several paths share")
+        tables: bool = option(False, "Turn switches that choose among constants into arithmetic or lookup tables")
+
     def run(self, function: Function, analyses: Analyses) -> None:
         before = len(function.blocks)
+        has_more = self.options.thorough or self.options.speculate or self.options.common or self.options.tables
         tidy_cfg(function)
         for _ in range(_MOST_ROUNDS):
             revision = function.revision
             for block in function.reverse_postorder():
                 if not block.is_erased:
                     simplify_terminator(block)
+                    if has_more:
+                        self._use_options(block)
+            if self.options.common:
+                function.remove_unreachable_blocks()
+                merge_twins(function)
             if function.revision == revision:
                 break
             tidy_cfg(function)
         self.count("blocks removed", before - len(function.blocks))
+
+    def _use_options(self, block: Block) -> None:
+        options = self.options
+        if options.thorough:
+            cut_dead_end(block)
+            if type(end := block.terminator) is Invoke:
+                drop_idle_pad(end)
+            elif type(end) is Switch:
+                shrink_switch(end)
+        if options.tables and type(end := block.terminator) is Switch:
+            switch_to_table(end)
+        if options.common:
+            if isinstance(block.terminator, CondBr | Switch):
+                hoist_common(block)
+            if block.predecessor_count > 1:
+                sink_common(block)
+        if options.speculate:
+            for change in (join_tests, form_selects):
+                if type(end := block.terminator) is CondBr:
+                    change(end)

@@ -35,7 +35,8 @@ def simplify_terminator(block: Block) -> None:
     """Apply each rule of this file to the end of a block."""
     terminator = block.terminator
     if isinstance(terminator, Invoke):
-        _drop_unwinding(terminator)
+        if not terminator.may_unwind:
+            invoke_to_call(terminator)
     elif type(terminator) is not Unreachable:
         _stop_after_noreturn(block)
     if isinstance(block.terminator, CondBr):
@@ -45,9 +46,10 @@ def simplify_terminator(block: Block) -> None:
         _rebuild_cases(block.terminator)
 
 
-def _drop_unwinding(invoke: Invoke) -> None:
+def invoke_to_call(invoke: Invoke) -> None:
+    """Drop the edge that unwinds, which the caller knows to be of no use, unless a fault could take it too."""
     block = invoke.block
-    if invoke.may_unwind or _ASYNCHRONOUS.search(str(block.function.personality)):
+    if _ASYNCHRONOUS.search(str(block.function.personality)):
         return
     call = Call(invoke.callee, invoke.operands[:-1], invoke.function_type, invoke.name).insert_before(invoke)
     call.set_details(invoke.details)
