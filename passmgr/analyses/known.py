@@ -31,6 +31,7 @@ from passmgr.ir import (
     Value,
 )
 from passmgr.ir.folding import swap_predicate
+from passmgr.ir.folding.addresses import constant_step
 from passmgr.ir.folding.pointers import is_object
 from passmgr.ir.semantics import custom_intrinsic
 
@@ -242,7 +243,10 @@ def _is_non_null(pointer: Value, depth: int, trust: bool) -> bool:
         return False
     if type(pointer) is GetElementPtr:
         stays = "nuw" in pointer.flags or ("inbounds" in pointer.flags and _null_is_invalid(pointer, pointer.function))
-        return stays and pointer.type is PTR and _is_non_null(pointer.pointer, depth - 1, trust)
+        if not stays or pointer.type is not PTR:
+            return False
+        step = constant_step(pointer, pointer.function.module.layout)  # Only a step of nothing stays inside null.
+        return (step is not None and 0 < step < 1 << 15) or _is_non_null(pointer.pointer, depth - 1, trust)
     if isinstance(pointer, CallBase):
         return pointer.return_attribute("nonnull") is not None or (
             pointer.return_attribute("dereferenceable") is not None and _null_is_invalid(pointer, pointer.function)

@@ -16,7 +16,7 @@ def operation_of(instruction: Instruction) -> Hashable:
     details = instruction.details
     if details.flags & POISON_FLAGS:
         details = details._replace(flags=details.flags - POISON_FLAGS)
-    return type(instruction), instruction.type, details
+    return instruction.opcode, instruction.type, details
 
 
 def can_share(instruction: Instruction) -> bool:
@@ -38,7 +38,6 @@ def keep_common_promises(kept: Instruction, other: Instruction) -> None:
     for kind, node in kept.metadata.items():
         if node != other.get_metadata(kind):
             if kind == "dbg":
-                location = kept.location
-                kept.location = location and kept.function.debug_info and kept.function.debug_info.location()
+                kept.location = subprogram.location() if (subprogram := kept.function.debug_info) else None
             elif kind not in _ONLY_DEBUG:
                 kept.set_metadata(kind, None)

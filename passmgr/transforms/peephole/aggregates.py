@@ -117,3 +117,18 @@ def overwritten_field(it: InsertValue, make: Maker) -> Value | None:
         case InsertValue(start, _, indices) if indices == it.indices and is_spare(it.aggregate):
             return make.put(InsertValue(start, it.value, indices))
     return None
+
+
+@rule(
+    ExtractValue,
+    InsertValue,
+    example="%a = load volatile {i8, i8}, ptr %p; %b = insertvalue {i8, i8} %a, i8 %x, 1;"
+    "%r = extractvalue {i8, i8} %b, 0; ret i8 %r",
+    miss=("%b, 0", "%b, 1"),
+)
+def other_field(it: ExtractValue, make: Maker) -> Value | None:
+    """To put in one field does not change another."""
+    match it.aggregate:
+        case InsertValue(start, _, indices) if indices[0] != it.indices[0]:
+            return make.put(ExtractValue(start, it.indices))
+    return None

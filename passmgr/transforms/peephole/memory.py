@@ -165,7 +165,8 @@ def load_field(it: ExtractValue, make: Maker) -> Value | None:
 @rule(
     Store,
     InsertValue,
-    example="%a = insertvalue {i8, i8} poison, i8 %x, 0; %b = insertvalue {i8, i8} %a, i8 %y, 1; store {i8, i8} %b, ptr %p",
+    example="%a = insertvalue {i8, i8} poison, i8 %x, 0; %b = insertvalue {i8, i8} %a, i8 %y, 1;"
+    "store {i8, i8} %b, ptr %p",
     miss=("store", "store volatile"),
 )
 def store_fields(it: Store, make: Maker) -> Value | None:

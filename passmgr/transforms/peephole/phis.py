@@ -110,7 +110,10 @@ def operate_after_phi(it: Phi, make: Maker) -> Value | None:
     return make.place(joined)
 
 
-_PAD = "{0}:; %{0}.pad = landingpad {{ptr, i32}} cleanup; %{0}.part = extractvalue {{ptr, i32}} %{0}.pad, 1; br label %join; "
+_PAD = (
+    "{0}:; %{0}.pad = landingpad {{ptr, i32}} cleanup;"
+    "%{0}.part = extractvalue {{ptr, i32}} %{0}.pad, 1; br label %join; "
+)
 
 
 @rule(

@@ -1,7 +1,7 @@
 """The table of rules.
 
 A rule is a function of an instruction and a `Maker`. It gives what replaces the instruction; or the instruction itself,
-if it has changed or erased that; or None, in which case it has built nothing. Rules are tried in the order that they are added.
+if it has changed or erased that; or None, in which case it has built nothing. Rules are tried in turn.
 
 Each has an example that it fires on, and a near miss, which is the example with one piece of text replaced. The tests
 run both and prove the result. An example is instructions with `;` between them, and returns its last value. Its inputs

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from passmgr.ir import Alloca, Block, Br, Call, Function, Instruction, Phi, Store, Value
+from passmgr.ir.internals import use_counts
 from passmgr.ir.semantics import can_phi
 from passmgr.transforms.hints import loop_hints
 from passmgr.transforms.merging import can_share, keep_common_promises, operation_of
@@ -66,11 +67,17 @@ def _may_sink(alike: list[Instruction]) -> bool:
         values = [each.operands[index] for each in alike]
         if any(each.type is not values[0].type or type(each) is Alloca or not can_phi(each) for each in values):
             return False
-    if any(user.value_from(each.block) is not each for each in alike for user in each.users if type(user) is Phi):
+    if not all(_only_passes_on(user, each) for each in alike for user in each.users):
         return False
     join = model.block.successors[0]
     is_from_join = any(isinstance(each, Instruction) and each.block is join for each in model.operands)
     return len(differing) <= _MOST_NEW_PHIS and not is_from_join
+
+
+def _only_passes_on(user: Instruction, value: Instruction) -> bool:
+    """Whether the user is a phi that takes the value on the edge from its block, and on no other."""
+    is_next = type(user) is Phi and user.has_incoming(value.block) and user.value_from(value.block) is value
+    return is_next and use_counts(value)[user] == 1
 
 
 def _sink(alike: list[Instruction], join: Block) -> None:
@@ -113,7 +120,7 @@ def _content(block: Block) -> Hashable:
         return None
     phis = [phi for target in end.targets for phi in target.phis]
     for each in instructions:
-        if any(user.block is not block and (user not in phis or user.operands.count(each) > 1) for user in each.users):
+        if any(user.block is not block and not _only_passes_on(user, each) for user in each.users):
             return None
     places: dict[Value, int] = {each: index for index, each in enumerate(instructions)}
     reads = [*(each.operands for each in instructions), [phi.value_from(block) for phi in phis]]

@@ -23,5 +23,9 @@ def passmgr_analyses() -> list[Deferred]:
 
 @hookimpl
 def passmgr_default_passes() -> list[Offer]:
-    """The place of `gvn` in the `default` pipeline."""
-    return [Offer("optimize", "gvn", order=40)]
+    """The place of `gvn` in the default pipelines."""
+    return [
+        Offer("optimize", "gvn", order=40, levels=("default",)),
+        Offer("after-loops", "gvn<no-invariants>", order=40, levels=("O2", "Os")),
+        Offer("after-loops", "gvn", order=40, levels=("O3",)),
+    ]

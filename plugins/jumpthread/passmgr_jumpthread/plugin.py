@@ -14,4 +14,7 @@ def passmgr_passes() -> list[Deferred]:
 
 @hookimpl
 def passmgr_default_passes() -> list[Offer]:
-    return [Offer("optimize", "jump-threading", order=60)]
+    return [
+        Offer("optimize", "jump-threading", order=60),
+        Offer("after-loops", "jump-threading", order=65, levels=("O2", "O3", "Os")),
+    ]

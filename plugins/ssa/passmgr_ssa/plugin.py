@@ -23,4 +23,9 @@ def passmgr_analyses() -> list[Deferred]:
 
 @hookimpl
 def passmgr_default_passes() -> list[Offer]:
-    return [Offer("promote", "sroa"), Offer("optimize", "dse", order=55)]
+    return [
+        Offer("promote", "sroa"),
+        Offer("optimize", "dse", order=55, levels=("default",)),
+        Offer("after-loops", "sroa", order=20),
+        Offer("after-loops", "dse", order=70),
+    ]
