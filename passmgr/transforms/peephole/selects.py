@@ -6,6 +6,7 @@ from passmgr.analyses import known_range
 from passmgr.ir import (
     FALSE,
     I1,
+    PTR,
     TRUE,
     AShr,
     BinaryOp,
@@ -17,6 +18,7 @@ from passmgr.ir import (
     Instruction,
     IntType,
     LShr,
+    Null,
     Select,
     SExt,
     Sub,
@@ -224,4 +226,14 @@ def extend_bit(it: Cast, make: Maker) -> Value | None:
         return make.op(LShr if type(it) is ZExt else AShr, test.lhs, width_of(it) - 1)
     if type(it) is ZExt and (0 in region) != (1 in region) and known_range(test.lhs).umax == 1:
         return test.lhs if 1 in region else make.op(Sub, 1, test.lhs)
+    return None
+
+
+@rule(Select, ICmp, example="%a = icmp eq ptr %p, null; %r = select i1 %a, ptr null, ptr %p", miss=("null", "%q"))
+def null_for_null(it: Select, make: Maker) -> Value | None:
+    """`p == null ? null : p` is `p`. Null reaches no object, so any pointer that equals it does as well."""
+    match it.condition:
+        case ICmp("eq" | "ne" as predicate, pointer, Null() as null) if null.type is PTR:
+            is_same = it.operands[1:] == ((null, pointer) if predicate == "eq" else (pointer, null))
+            return pointer if is_same and not make.function.attributes.has("null_pointer_is_valid") else None
     return None

@@ -37,11 +37,14 @@ class SimplifyCFG(FunctionPass):
         tidy_cfg(function)
         for _ in range(_MOST_ROUNDS):
             revision = function.revision
-            for block in function.reverse_postorder():
+            order = function.reverse_postorder()
+            ahead = set(order) if self.options.common else set()
+            for block in order:
                 if not block.is_erased:
                     simplify_terminator(block)
                     if has_more:
-                        self._use_options(block)
+                        self._use_options(block, ahead)
+                ahead.discard(block)
             if self.options.common:
                 function.remove_unreachable_blocks()
                 merge_twins(function)
@@ -50,7 +53,7 @@ class SimplifyCFG(FunctionPass):
             tidy_cfg(function)
         self.count("blocks removed", before - len(function.blocks))
 
-    def _use_options(self, block: Block) -> None:
+    def _use_options(self, block: Block, ahead: set[Block]) -> None:
         options = self.options
         if options.thorough:
             cut_dead_end(block)
@@ -63,7 +66,7 @@ class SimplifyCFG(FunctionPass):
         if options.common:
             if isinstance(block.terminator, CondBr | Switch):
                 hoist_common(block)
-            if block.predecessor_count > 1:
+            if block.predecessor_count > 1 and ahead.isdisjoint(block.predecessors):  # Not the header of a loop.
                 sink_common(block)
         if options.speculate:
             for change in (join_tests, form_selects):

@@ -11,6 +11,7 @@ def passmgr_passes() -> list[Deferred]:
     return [
         Deferred("mem2reg", "passmgr_ssa.mem2reg:Mem2Reg"),
         Deferred("sroa", "passmgr_ssa.sroa:SROA"),
+        Deferred("memcpyopt", "passmgr_ssa.memcpyopt:MemCpyOpt"),
         Deferred("dse", "passmgr_ssa.dse:DSE"),
     ]
 
@@ -27,5 +28,6 @@ def passmgr_default_passes() -> list[Offer]:
         Offer("promote", "sroa"),
         Offer("optimize", "dse", order=55, levels=("default",)),
         Offer("after-loops", "sroa", order=20),
+        Offer("after-loops", "memcpyopt", order=68),
         Offer("after-loops", "dse", order=70),
     ]
