@@ -1,0 +1,1 @@
+"""Formulas over bit vectors, and the solver. Nothing here knows of LLVM."""

@@ -1,0 +1,1 @@
+"""What LangRef says that a function does, as formulas."""

@@ -1,0 +1,113 @@
+"""An LLVM value is a tuple of lanes: one for a scalar, and one for each scalar in a vector or an aggregate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from passmgr import ir
+from passmgr_prove.logic import undef
+from passmgr_prove.logic.terms import FALSE, Term, all_of, eq, ite, substitute
+
+_MOST_LANES = 512
+
+
+class NotModelled(Exception):
+    """The function uses something that the prover has no meaning for."""
+
+
+class Lane(NamedTuple):
+    """A scalar. A pointer's bits are its address, and its `tag` numbers the object that it is based on."""
+
+    bits: Term
+    poison: Term = FALSE
+    tag: Term | None = None
+
+    @property
+    def undefs(self) -> frozenset[Term]:
+        found = self.bits.undefs | self.poison.undefs
+        return found if self.tag is None else found | self.tag.undefs
+
+    @property
+    def block(self) -> Term:
+        """The tag of what must be a pointer."""
+        assert self.tag is not None
+        return self.tag
+
+    def poisoned(self, when: Term) -> Lane:
+        return Lane(self.bits, self.poison | when, self.tag)
+
+    def replacing(self, new: dict[Term, Term]) -> Lane:
+        return Lane(substitute(self.bits, new), substitute(self.poison, new), self.tag and substitute(self.tag, new))
+
+
+Value = tuple[Lane, ...]
+
+
+def lane_count(type: ir.Type) -> int:
+    return len(scalars_of(type))
+
+
+def scalars_of(type: ir.Type) -> list[ir.Type]:
+    """The type of each lane."""
+    found: list[ir.Type] = []
+    work = [type]
+    for _ in range(8 * _MOST_LANES):
+        if not work:
+            return found
+        part = work.pop()
+        if isinstance(part, ir.IntType | ir.FloatType | ir.PointerType):
+            found.append(part)
+        elif isinstance(part, ir.StructType) and not part.opaque:
+            work += reversed(part.fields)
+        elif isinstance(part, ir.ArrayType) or (isinstance(part, ir.VectorType) and not part.scalable):
+            work += [part.element] * min(part.count, _MOST_LANES + 1)
+        elif part is not ir.VOID:
+            raise NotModelled(f"the type {part}")
+        if len(found) > _MOST_LANES:
+            break
+    raise NotModelled(f"a value with more than {_MOST_LANES} elements")
+
+
+def undefs_of(value: Value) -> frozenset[Term]:
+    return value[0].undefs if len(value) == 1 else frozenset().union(*(lane.undefs for lane in value))
+
+
+def used_together(values: Iterable[Value]) -> list[Value]:
+    """The operands of one instruction, each with its own choice of undef."""
+    taken: set[Term] = set()
+    uses = []
+    for value in values:
+        undefs = undefs_of(value)
+        renaming = undef.apart(undefs, taken) if undefs else None
+        uses.append(tuple([lane.replacing(renaming) for lane in value]) if renaming else value)
+    return uses
+
+
+def chosen(test: Term, a: Lane, b: Lane) -> Lane:
+    return Lane(ite(test, a.bits, b.bits), ite(test, a.poison, b.poison), a.tag and ite(test, a.tag, b.block))
+
+
+def merged(cases: Sequence[tuple[Term, Value]]) -> Value:
+    """The value of whichever case holds, given that just one does."""
+    result = cases[-1][1]
+    for test, value in reversed(cases[:-1]):
+        if value is not result:
+            result = tuple([chosen(test, a, b) for a, b in zip(value, result, strict=True)])
+    return result
+
+
+def refines(source: Value, target: Value, untagged: Sequence[Term]) -> Term:
+    """Whether `target` may stand for `source`. A pointer with one of the `untagged` tags may gain provenance."""
+    are_independent = sum(len(lane.bits.undefs) for lane in source) == len(undefs_of(source)) or len(source) == 1
+    tests = []
+    for old, new in zip(source, target, strict=True):
+        if old == new:
+            continue
+        same = eq(old.bits, new.bits)
+        if are_independent and old.bits.undefs:
+            same |= undef.is_anything(old.bits)
+        if old.tag is not None and old.tag is not new.tag:
+            same &= ~all_of(~eq(old.tag, other) for other in (new.block, *untagged))
+        tests.append(old.poison | (same if old.poison is new.poison else same & ~new.poison))
+    return all_of(tests)
