@@ -69,6 +69,10 @@ def test_the_jit():
     assert printed.endswith("sum_of_multiples(10) = 360\n")
 
 
+def test_numba():
+    assert output_of(sys.executable, HERE / "numba_jit.py") == "4500 with 1000 multiplications\n"
+
+
 def test_the_demo_does_what_its_comment_says(tool):
     module = passmgr.read(HERE / "demo.ll")
     passmgr.PassManager("default").run(module)
