@@ -39,7 +39,6 @@ _DEPTH = 4
 _MAX_PHI_OPERANDS = 4
 # Python refuses to read a much longer number, so a range that has one says nothing.
 _RANGE_ATTRIBUTE = re.compile(r"i\d+\s+(-?\d{1,4000})\s*,\s*(-?\d{1,4000})")
-_METADATA_NUMBER = re.compile(r"i\d+\s+(-?\d{1,4000})")
 
 
 def known_comparison(predicate: str, lhs: Value, rhs: Value, *, trust_flags: bool = True) -> bool | None:
@@ -144,12 +143,11 @@ def _attribute_range(text: str | None, bits: int) -> IntRange:
 
 
 def _metadata_range(instruction: Instruction, bits: int) -> IntRange:
-    node = instruction.get_metadata("range")
-    if node is None or instruction.is_erased:
+    node = None if instruction.is_erased else instruction.attachment("range")
+    if node is None:
         return IntRange.full(bits)
-    items = instruction.function.module.metadata.operands(node)
-    ends = [int(found[1]) for item in items if (found := _METADATA_NUMBER.fullmatch(item.strip()))]
-    if not ends or len(ends) != len(items) or len(ends) % 2:
+    ends = [item.signed for item in node.operands if isinstance(item, ConstantInt)]
+    if not ends or len(ends) != len(node.operands) or len(ends) % 2:
         return IntRange.full(bits)
     result = IntRange.empty(bits)
     for first, end in zip(ends[::2], ends[1::2], strict=True):

@@ -7,6 +7,7 @@ from passmgr.ir import (
     BitCast,
     ConstantInt,
     DebugRecord,
+    DIVariable,
     Freeze,
     GetElementPtr,
     Instruction,
@@ -89,15 +90,8 @@ def join_expression(steps: list[str], fragment: tuple[int, int] | None) -> str:
 
 def variable_bits(module: Module, variable: str) -> int | None:
     """The size of a source variable, found through its typedefs and qualifiers."""
-    metadata = module.metadata
-    node, seen = metadata.fields(variable).get("type"), set()
-    while node is not None and node not in seen:
-        seen.add(node)
-        fields = metadata.fields(node)
-        if (size := small_number(fields.get("size", ""))) is not None:
-            return size
-        node = fields.get("baseType") if "!DIDerivedType" in metadata[node] else None
-    return None
+    node = module.metadata.node(variable)
+    return node.type.bits if isinstance(node, DIVariable) and node.type else None
 
 
 def _bits(module: Module, value: Value) -> int:

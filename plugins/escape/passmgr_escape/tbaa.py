@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from passmgr.ir import Metadata
+from passmgr.ir import ConstantInt, MDNode, MDOperand, Metadata
 
 _DEEPEST = 64
 
@@ -28,7 +28,7 @@ class TypeTags:
 
     def __init__(self, metadata: Metadata) -> None:
         self._metadata = metadata
-        self._types: dict[str, _Type] = {}
+        self._types: dict[MDNode, _Type] = {}
         self._by_content: dict[object, _Type] = {}  # LLVM merges equal nodes, whatever their numbers.
         self._answers: dict[tuple[str, str], bool] = {}
 
@@ -44,17 +44,19 @@ class TypeTags:
         return found
 
     def _tag(self, node: str) -> _Tag:
-        base, access, offset, *_ = self._metadata.operands(node)
+        base, access, offset, *_ = self._metadata.node(node).operands
         return _Tag(self._type(base, _DEEPEST), self._type(access, _DEEPEST), _number(offset))
 
-    def _type(self, node: str, room: int) -> _Type:
+    def _type(self, node: MDOperand, room: int) -> _Type:
+        if not room or not isinstance(node, MDNode):
+            raise ValueError(node)
         if node not in self._types:
-            name, *rest = self._metadata.operands(node)
-            if not room or node.startswith('!"') or not name.startswith('!"'):
+            name, *rest = node.operands
+            if not isinstance(name, str):
                 raise ValueError(node)
             offsets = [_number(each) for each in rest[1::2]] if len(rest) != 1 else [0]
             fields = tuple(zip([self._type(each, room - 1) for each in rest[::2]], offsets, strict=True))
-            key = node if self._metadata[node].startswith("distinct") else (name, fields)
+            key = node if node.is_distinct else (name, fields)
             self._types[node] = self._by_content.setdefault(key, _Type(fields))
         return self._types[node]
 
@@ -85,5 +87,7 @@ def _lineage(type: _Type) -> list[_Type]:
     return found
 
 
-def _number(text: str) -> int:
-    return int(text.rpartition(" ")[2])
+def _number(operand: MDOperand) -> int:
+    if not isinstance(operand, ConstantInt):
+        raise ValueError(operand)
+    return operand.signed

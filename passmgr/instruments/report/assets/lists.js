@@ -34,7 +34,7 @@ function functionRow(unit, order, onclick) {
   const state = unit.failures.length ? "failed" : !unit.reached ? "skipped" : unit.changes ? "" : "unchanged";
   return row(
     state, unit.signature || unit.name, onclick,
-    html("span", "name", unit.name),
+    html("span", "name", ...unit.name.split(/(?<=::)/).flatMap(part => [part, html("wbr", "")])),
     html("span", "failures", unit.failures.length ? `${unit.failures.length} failed` : ""),
     html("span", "note", note),
     ...unit.signature && unit.signature !== unit.name ? [html("span", "signature", unit.signature.slice(0, 300))] : [],
