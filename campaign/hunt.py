@@ -11,9 +11,8 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessP
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from campaign import functions
 from campaign.cases import Case, Fault, Unusable
-from campaign.kinds import KINDS
+from campaign.kinds import GENERATORS, KINDS
 from campaign.reduce import reduce
 
 _MOST_UNUSABLE_AHEAD = 200
@@ -105,7 +104,7 @@ def try_batch(plan: Plan, name: str, numbers: range) -> Tally:
 def _save(plan: Plan, case: Case, fault: Fault, numbers: range) -> str:
     folder = plan.output / f"{case.kind}-{plan.seed}-{numbers.start}"
     case.save(folder / "original")
-    parts = (functions.program(plan.seed, [number]) for number in numbers if case.kind == "functions")
+    parts = (GENERATORS[case.kind](plan.seed, [number]) for number in numbers if case.kind in GENERATORS)
     case, fault = reduce(case, fault, plan.reduce_seconds, parts)
     case.save(folder)
     commands = [["python", "-m", "campaign", "--replay", str(folder)]]

@@ -1,4 +1,4 @@
-"""The four kinds of input: how each is made and how it is judged."""
+"""The kinds of input: how each is made and how it is judged."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from campaign import checks, functions, layouts, mutants, subject, tools
+from campaign import checks, families, functions, layouts, mutants, subject, tools
 from campaign.cases import Case
+
+GENERATORS = {"functions": functions.program, "families": families.program}
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,9 @@ def _under_random_passes(kind: str, generate: Callable[[Random], str], seed: int
     return Case(kind, generate(random), subject.random_pipeline(random), random.choice(subject.POLICIES))
 
 
-def _functions(seed: int, numbers: range) -> Case:
+def _generated(kind: str, seed: int, numbers: range) -> Case:
     layout = layouts.IN_TURN[(seed + numbers.start) % len(layouts.IN_TURN)]
-    return _under_random_passes("functions", lambda _: functions.program(seed, numbers, layout), seed, numbers)
+    return _under_random_passes(kind, lambda _: GENERATORS[kind](seed, numbers, layout), seed, numbers)
 
 
 def _mutant(seed: int, numbers: range) -> Case:
@@ -60,9 +62,17 @@ KINDS = {
         Kind(
             "functions",
             "generated functions",
-            _functions,
+            partial(_generated, "functions"),
             partial(checks.behaves_the_same, strictly=True),
             batch=20,
+            together=True,
+        ),
+        Kind(
+            "families",
+            "generated families",
+            partial(_generated, "families"),
+            partial(checks.behaves_the_same, strictly=True),
+            batch=4,
             together=True,
         ),
         Kind("mutants", "mutated inputs", _mutant, mutants.is_handled, batch=100),

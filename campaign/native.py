@@ -21,6 +21,7 @@ _MOST_OUTPUT = 1 << 20
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
+llvm.load_library_permanently("libstdc++.so.6")  # For exceptions.
 _LIBC = ctypes.CDLL(None)
 
 
@@ -58,6 +59,7 @@ def _execute(module: Any, seconds: float) -> None:
     engine.finalize_object()
     main = ctypes.CFUNCTYPE(ctypes.c_int)(engine.get_function_address("main"))
     signal.setitimer(signal.ITIMER_PROF, seconds)
+    engine.run_static_constructors()
     main()
     signal.setitimer(signal.ITIMER_PROF, 0)
     _LIBC.fflush(None)

@@ -21,7 +21,11 @@ from passmgr.manager.plugins.registry import Registry
 
 POLICIES = ("precise", "conservative")
 _NOT_TRANSFORMS = ("llvm", "verify")
-_OPTIONS = {"jump-threading": ("threshold=0", "threshold=30", "cross-loop-headers", "threshold=20;cross-loop-headers")}
+_OPTIONS = {
+    "inline": ("threshold=0", "threshold=1000"),
+    "argpromotion": ("max-elements=4",),
+    "jump-threading": ("threshold=0", "threshold=30", "cross-loop-headers", "threshold=20;cross-loop-headers"),
+}
 _FRAME = re.compile(r'^  File "(.*)", line \d+, in (.*)$', re.MULTILINE)
 
 
@@ -38,9 +42,9 @@ def registry() -> Registry:
 
 
 def random_pipeline(random: Random) -> str:
-    """`default`, or passes of the project in any order, with any of their switches."""
-    if random.random() < 0.2:
-        return "default"
+    """`default`, a level, or passes of the project in any order, with any of their switches."""
+    if random.random() < 0.3:
+        return random.choice(("default", "default", "default<O1>", "default<O2>", "default<O3>", "default<Os>"))
     passes = registry().passes
     names = sorted(
         name

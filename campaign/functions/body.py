@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
@@ -18,10 +18,21 @@ _PARAMETERS = (Integer("%d", 64), Integer("%c", 8), Integer("%b", 32), Integer("
 _BUFFERS = ("@g", "@h", "%p", "%q")
 
 
+Statements = Mapping[Callable[[Writer], object], int]
+"""Kinds of statement, each with its weight."""
+
+
 def function(name: str, random: Random, pointer_size: int) -> str:
     parameters = ", ".join(map(str, reversed(_PARAMETERS)))
-    body = _Body(random, pointer_size).lines()
+    body = body_lines(random, pointer_size, random.randint(3, 11), {})
     return "\n".join([f"define i32 @{name}({parameters}, ptr %p, ptr %q) {{", *body, "}\n"])
+
+
+def body_lines(random: Random, pointer_size: int, blocks: int, more: Statements) -> list[str]:
+    """A body for the parameters that `function` has, with `more` kinds of statement than the usual ones."""
+    body = _Body(random, pointer_size, blocks)
+    body.weights |= more
+    return body.lines()
 
 
 @dataclass
@@ -39,10 +50,10 @@ class _Loop:
 
 
 class _Body:
-    def __init__(self, random: Random, pointer_size: int) -> None:
+    def __init__(self, random: Random, pointer_size: int, blocks: int) -> None:
         self.random = random
         self.w = Writer(random, pointer_size)
-        self.graph = Graph(random, random.randint(3, 11))
+        self.graph = Graph(random, blocks)
         self.blocks: list[list[str]] = []
         self.pools: list[Pool] = []
         self.phis: list[tuple[int, str, Callable[[int], str]]] = []

@@ -11,6 +11,7 @@ from typing import Any
 
 from passmgr.ir import DataLayout, Function, Module
 from passmgr.testing.strict.errors import Undefined, Unsupported
+from passmgr.testing.strict.exceptions import Thrown
 from passmgr.testing.strict.machine import Machine
 
 __all__ = ["Interpreter", "Undefined", "Unsupported", "run"]
@@ -31,6 +32,8 @@ class Interpreter:
         self._machine.steps_left = steps
         try:
             return self._machine.call(function, arguments)
+        except Thrown:
+            raise Unsupported("an exception that nothing catches") from None
         except (TypeError, ValueError, LookupError, OverflowError, RecursionError) as error:
             # The steps are written for common shapes of operands, and spend no time on checking them.
             raise Unsupported(f"an operation on values of an unusual shape: {error!r}") from error
@@ -47,10 +50,14 @@ class Interpreter:
 
 
 def run(module: Module, unset: int | None, steps: int = 3_000_000, layout: str = "") -> str:
-    """What `main` prints, when an `Interpreter` calls it."""
+    """What `main` prints, when an `Interpreter` calls the constructors and then it."""
     main = module.get("main")
     if not isinstance(main, Function) or main.is_declaration or main.arguments:
         raise Unsupported("no main without parameters")
     interpreter = Interpreter(module, unset, layout)
+    for constructor in sorted(module.constructors, key=lambda each: each.priority):
+        if not isinstance(constructor.function, Function) or constructor.function.is_declaration:
+            raise Unsupported("a constructor with no body")
+        interpreter.call(constructor.function, (), steps)
     interpreter.call(main, (), steps)
     return interpreter.output

@@ -10,6 +10,7 @@ from passmgr import ir
 from passmgr.ir.folding.floats import bits_of_float
 from passmgr.testing.strict import arithmetic, floats
 from passmgr.testing.strict.errors import Undefined, Unsupported
+from passmgr.testing.strict.exceptions import Thrown, Unwinder
 from passmgr.testing.strict.memory import Memory, Object
 from passmgr.testing.strict.steps import Step, gep_step, spreading_poison, step_for
 
@@ -37,6 +38,7 @@ class Machine:
         self._functions: dict[int, ir.Function] = {}
         self._blocks: dict[ir.Block, tuple[list[ir.Phi], list[_Row], ir.Instruction]] = {}
         self._frames: list[list[Object]] = []
+        self._unwinder = Unwinder(self.memory, self.constant)
 
     def call(self, function: ir.Function, arguments: Sequence[Any]) -> Any:
         if len(self._frames) > _MOST_CALLS_DEEP:
@@ -45,10 +47,15 @@ class Machine:
         values.machine = self
         self.memory.has_guessed |= _has_promise(function.return_attributes, *function.parameter_attributes)
         self._frames.append([])
-        result = self._run(function.entry, values)
-        for slot in self._frames.pop():
-            slot.alive = False
-        return result
+        try:
+            return self._run(function.entry, values)
+        except Thrown:
+            if function.attributes.has("nounwind"):
+                raise Undefined("an exception leaves a nounwind function") from None
+            raise
+        finally:
+            for slot in self._frames.pop():
+                slot.alive = False
 
     def _run(self, block: ir.Block, values: _Values) -> Any:
         source, value_of = block, values.__getitem__
@@ -66,7 +73,18 @@ class Machine:
                 instruction = terminator
                 if isinstance(terminator, ir.Ret):
                     return None if terminator.value is None else values[terminator.value]
-                source, block = block, _target(terminator, values)
+                if isinstance(terminator, ir.Resume):
+                    raise self._unwinder.resumed(values[terminator.operands[0]])
+                source, block = (
+                    block,
+                    terminator.normal if type(terminator) is ir.Invoke else _target(terminator, values),
+                )
+            except Thrown as thrown:
+                if not isinstance(instruction, ir.Invoke):
+                    raise
+                pad = instruction.unwind.first_non_phi
+                values[pad] = self._unwinder.landed(thrown, pad)
+                source, block = block, instruction.unwind
             except Undefined as error:
                 if len(error.args) > 1:
                     raise
@@ -75,18 +93,18 @@ class Machine:
     def _prepare(self, block: ir.Block) -> tuple[list[ir.Phi], list[_Row], ir.Instruction]:
         *body, terminator = block.instructions
         rows: list[_Row] = []
-        for instruction in body:
+        for instruction in block.instructions if isinstance(terminator, ir.Invoke) else body:
             details = instruction.details
             self.memory.has_guessed |= (
                 _has_promise(details.return_attributes, *details.argument_attributes)
                 or not _PROMISES.isdisjoint(instruction.metadata)
                 or (isinstance(instruction, ir.Select | ir.Phi | ir.Call) and bool(details.flags))
             )
-            if isinstance(instruction, ir.Call):
+            if isinstance(instruction, ir.Call | ir.Invoke):
                 rows.append((instruction, self._calling(instruction), [instruction.callee, *instruction.arguments]))
             elif isinstance(instruction, ir.Alloca):
                 rows.append((instruction, self._allocating(instruction), ()))
-            elif not isinstance(instruction, ir.Phi):
+            elif not isinstance(instruction, ir.Phi | ir.LandingPad):
                 rows.append((instruction, step_for(instruction, self.memory), instruction.operands))
         self._blocks[block] = [phi for phi in body if isinstance(phi, ir.Phi)], rows, terminator
         return self._blocks[block]
@@ -106,7 +124,7 @@ class Machine:
 
         return allocate
 
-    def _calling(self, call: ir.Call) -> Step:
+    def _calling(self, call: ir.CallBase) -> Step:
         if call.intrinsic:
             step = self._intrinsic(call, call.intrinsic)
             return lambda _, *arguments: step(*arguments)
@@ -124,7 +142,14 @@ class Machine:
                 return self._external(function.name, arguments)
             if copied:
                 arguments = tuple(self._copy(each) if i in copied else each for i, each in enumerate(arguments))
-            return self.call(function, arguments)
+            hidden = [slot for slot in self._frames[-1] if slot.alive] if call.tail == "tail" else []
+            for slot in hidden:  # Such a call promises to leave its caller's slots alone.
+                slot.alive = False
+            try:
+                return self.call(function, arguments)
+            finally:
+                for slot in hidden:
+                    slot.alive = True
 
         return run
 
@@ -137,7 +162,7 @@ class Machine:
         made.data = self.memory.read(address, source.start + len(source.data) - address)
         return made.start
 
-    def _intrinsic(self, call: ir.Call, name: str) -> Step:
+    def _intrinsic(self, call: ir.CallBase, name: str) -> Step:
         memory = self.memory
 
         def mark(*arguments: int | None) -> None:
@@ -160,6 +185,8 @@ class Machine:
 
         steps: dict[str, Step] = dict.fromkeys(("memset", "memcpy", "memmove"), transfer)
         steps |= {"lifetime.start": mark, "lifetime.end": mark, "assume": assume}
+        steps["experimental.noalias.scope.decl"] = steps["stackrestore"] = lambda _: None
+        steps |= {"stacksave": lambda: 0, "eh.typeid.for.p0": self._unwinder.selector}
         if name in steps:
             return steps[name]
         if name == "fabs" and isinstance(call.type, ir.FloatType):
@@ -170,20 +197,28 @@ class Machine:
         return spreading_poison(arithmetic.intrinsic(name, call.arguments[0].type.bits))
 
     def _external(self, name: str, arguments: Sequence[Any]) -> int:
+        if name.startswith("__cxa_") and None not in arguments:
+            return self._unwinder.call(name, arguments)
+        if name == "strlen":
+            return len(self._string(arguments[0]))
         if name != "printf" or not arguments:
             raise Unsupported(f"@{name}")
         if None in arguments:
             raise Undefined("poison is printed")
-        form = bytearray()
-        while (byte := self.memory.read(arguments[0] + len(form), 1)[0]) != 0:
-            if byte is None:
-                raise Undefined("poison is printed")
-            form.append(byte)
+        form = self._string(arguments[0])
         try:
             self.output.append(re.sub("%l+", "%", form.decode()) % tuple(arguments[1:]))
         except (TypeError, ValueError):
             raise Unsupported("this format") from None
         return len(self.output[-1])
+
+    def _string(self, address: int | None) -> bytearray:
+        found = bytearray()
+        while (byte := self.memory.read(address and address + len(found), 1)[0]) != 0:
+            if byte is None:
+                raise Undefined("poison in a string")
+            found.append(byte)
+        return found
 
     def _evaluate(self, constant: ir.Value) -> Any:
         memory, type = self.memory, constant.type
@@ -216,6 +251,12 @@ class Machine:
                 address = memory.allocate(0, 1).start
                 self._functions[address] = constant
                 return address
+            case ir.GlobalAlias() if not constant.is_ifunc:
+                return self.constant(constant.aliasee)
+            case ir.MetadataValue():
+                return 0
+            case ir.GlobalVariable(name) if constant.is_declaration and name.startswith("_ZTI"):  # A C++ type.
+                return memory.allocate(0, 8).start
             case ir.GlobalVariable() if constant.initializer is not None:
                 held = constant.value_type
                 made = memory.allocate(

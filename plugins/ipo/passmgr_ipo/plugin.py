@@ -46,9 +46,10 @@ def passmgr_default_passes() -> list[Offer]:
     return [
         Offer("pipeline-start", "inferattrs", order=90),
         Offer("interprocedural", "ipsccp,globalopt"),
-        Offer("inline", "inline", levels=("O1", "O2")),
-        Offer("inline", "inline<threshold=250>", levels=("O3",)),
-        Offer("inline", "inline<threshold=50>", levels=("Os",)),
+        # Our alias analysis makes no use of scopes, and their declarations would stand in the way of other passes.
+        Offer("inline", "inline<no-noalias-scopes>", levels=("O1", "O2")),
+        Offer("inline", "inline<threshold=250;no-noalias-scopes>", levels=("O3",)),
+        Offer("inline", "inline<threshold=50;no-noalias-scopes>", levels=("Os",)),
         Offer("inline", "function-attrs<only-recursive>", order=60),
         Offer("loops", "tailcallelim<no-mark-calls>", order=0, levels=("O2", "O3", "Os")),
         Offer("after-inline", "function-attrs"),

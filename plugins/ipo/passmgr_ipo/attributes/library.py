@@ -6,6 +6,7 @@ import re
 
 import passmgr
 from passmgr.ir import VOID, Attributes, FloatType, Function, IntType, Module, PointerType
+from passmgr_ipo.attributes.effects import with_effects
 
 # A letter for the result and for each parameter. `v` is void, `i` an integer and `f` a float. The rest are pointers.
 _POINTERS = {
@@ -81,8 +82,8 @@ def _kinds(function: Function) -> str:
 
 
 def _describe(function: Function, signature: str, known: Attributes) -> None:
-    states_memory = function.attributes.memory != Attributes().memory
-    function.attributes = _adding(function.attributes, [*known.without(*["memory"] * states_memory)])
+    attributes = _adding(function.attributes, [*known])
+    function.attributes = with_effects(attributes, attributes.memory.meet(known.memory))
     function.return_attributes = _adding(function.return_attributes, [*_POINTERS.get(signature[0], ())])
     function.parameter_attributes = [
         stated

@@ -31,6 +31,7 @@ class Inline(passmgr.CGSCCPass):
 
     class Options(passmgr.Options):
         threshold: int = passmgr.option(225, "The cost below which a call is inlined; an instruction costs 5")
+        noalias_scopes: bool = passmgr.option(True, "Keep what `noalias` parameters promise, as alias scopes")
 
     def run(self, component: SCC, analyses: passmgr.Analyses) -> None:
         """Go through each function's calls in order, and then through those that inlining brought in."""
@@ -55,7 +56,7 @@ class Inline(passmgr.CGSCCPass):
             if not verdict.inlines:
                 continue
             changed = True
-            for new, old in splice(site.call).items():
+            for new, old in splice(site.call, self.options.noalias_scopes).items():
                 if _has_body(new):
                     if callee not in frequencies:
                         frequencies[callee] = _frequencies(callee, analyses)

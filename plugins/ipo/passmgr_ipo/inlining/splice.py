@@ -1,7 +1,7 @@
 """Puts a copy of the callee's body in the place of a call.
 
 What the constant arguments fold, and the blocks that they cut off, are never copied. What the call and the callee
-promise of the arguments and the result is dropped, which is always sound.
+promise of the arguments and the result is dropped, which is always sound; only `noalias` lives on, as scopes.
 """
 
 from __future__ import annotations
@@ -30,11 +30,12 @@ from passmgr.ir import (
 from passmgr_ipo.inlining import frame
 from passmgr_ipo.inlining.legality import inlining_obstacle, merge_attributes
 from passmgr_ipo.inlining.locations import InlinedLocations
-from passmgr_ipo.inlining.scopes import renew_scopes
+from passmgr_ipo.inlining.scopes import renew_scopes, scope_noalias_parameters
 from passmgr_ipo.inlining.unfolding import unfold
 from passmgr_ipo.inlining.unwinding import forward_exceptions
 
 _I = TypeVar("_I", bound=Instruction)
+_MOST_CALLS_AFTER = 200
 
 
 def inline_call(call: CallBase) -> list[CallBase]:
@@ -47,14 +48,15 @@ def inline_call(call: CallBase) -> list[CallBase]:
     return list(splice(call))
 
 
-def splice(call: CallBase) -> dict[CallBase, CallBase]:
+def splice(call: CallBase, adds_scopes: bool = True) -> dict[CallBase, CallBase]:
     """Inline a call that has no obstacle. Return each new call, with the callee's own that it is a copy of."""
-    return _Splice(call).run()
+    return _Splice(call, adds_scopes).run()
 
 
 class _Splice:
-    def __init__(self, call: CallBase) -> None:
+    def __init__(self, call: CallBase, adds_scopes: bool) -> None:
         self._call = call
+        self._adds_scopes = adds_scopes
         self._caller = call.function
         self._callee = callee = cast(Function, call.callee)
         self._locations = InlinedLocations(call, callee)
@@ -130,12 +132,12 @@ class _Splice:
         call, head = self._call, self._call.block
         if isinstance(call, Invoke):
             return head.split_edge(call.normal)
-        if head is self._caller.entry:  # A slot is static only in the entry block.
-            following = call.next
-            while following is not None:
-                slot, following = following, following.next
-                if type(slot) is Alloca and slot.is_static:
-                    slot.insert_before(cast(Instruction, head.first))
+        rest = head.instructions[head.instructions.index(call) + 1 :]
+        for slot in [each for each in rest if type(each) is Alloca and each.is_static]:
+            slot.insert_before(cast(Instruction, head.first))  # It is static only in the entry block.
+        # To split a block takes the time of its tail, so one with many calls is cut into pieces once and for all.
+        for cut in reversed([each for each in rest if type(each) is Call][_MOST_CALLS_AFTER::_MOST_CALLS_AFTER]):
+            head.split_before(cut)
         return head.split_before(cast(Instruction, call.next))
 
     def _copy_blocks(self, tail: Block) -> None:
@@ -204,7 +206,9 @@ class _Splice:
             self._locations.restate(new)
             if isinstance(new, CallBase):
                 self._mend_call(new)
-        renew_scopes(copies, self._caller.module.metadata)
+        renew_scopes(call, self._copies)
+        if self._adds_scopes:
+            scope_noalias_parameters(call, self._callee, self._copies)
         if self._locations.keeps_records:
             self._copy_records()
         exits = [place for _, place in self._returns]
@@ -220,7 +224,7 @@ class _Splice:
             new.tail = ""
         if type(new) is Call and not call.may_unwind and new.may_unwind:
             new.attributes = new.attributes.adding("nounwind")
-        if call.details.bundles and (not new.intrinsic or new.may_unwind):
+        if call.details.bundles and (not new.intrinsic or new.may_unwind or new.intrinsic.startswith("objc.")):
             new.bundles = [*new.bundles, *[bundle for bundle in call.bundles if bundle[0] == "funclet"]]
 
     def _copy_records(self) -> None:

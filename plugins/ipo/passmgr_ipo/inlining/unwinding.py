@@ -7,6 +7,8 @@ from typing import cast
 
 from passmgr.ir import Block, Br, Call, Instruction, Invoke, LandingPad, Phi, Resume, Value
 
+_INVOKABLE = ("coro.", "experimental.gc.statepoint", "experimental.patchpoint", "wasm.throw", "wasm.rethrow")
+
 
 def forward_exceptions(invoke: Invoke, copies: Sequence[Instruction]) -> dict[Instruction, Instruction]:
     """Mend the copied calls, pads and resumes, while the invoke still stands. Return the invoke for each call."""
@@ -14,7 +16,7 @@ def forward_exceptions(invoke: Invoke, copies: Sequence[Instruction]) -> dict[In
     incoming = {phi: phi.value_from(invoke.block) for phi in pad.phis}
     invokes: dict[Instruction, Instruction] = {}
     for call in reversed(copies):  # From the end, so that no instruction moves to a new block twice.
-        if type(call) is Call and call.may_unwind and not call.intrinsic:
+        if type(call) is Call and call.may_unwind and (not call.intrinsic or call.intrinsic.startswith(_INVOKABLE)):
             invokes[call] = new = _turn_into_invoke(call, pad)
             for phi, value in incoming.items():
                 phi.set_incoming(new.block, value)
