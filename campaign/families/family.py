@@ -43,6 +43,7 @@ class Family:
         self.name, self.random, self.pointer_size = name, random, pointer_size
         self.definitions: list[str] = []
         self.constructors: list[str] = []
+        self.constructed: list[str] = []
         self.members: list[Member] = []
         self.variables = [self._variable() for _ in range(random.randint(1, 3))]
 
@@ -82,7 +83,7 @@ class Family:
             self.call: 20 * bool(self.members),
             self.access: 20,
             throw: self.random.choice((0, 6, 12)),
-            measure_text: 2,
+            measure_text: 6,
         }
 
     def call(self, w: Writer) -> None:
@@ -116,6 +117,7 @@ class Family:
         linkage = random.choice(("internal", "internal", "internal", "dso_local"))
         self.definitions.append(f"{name} = {linkage} global [4 x i32] [{', '.join(f'i32 {n}' for n in fields)}]")
         if random.random() < 0.3:
+            self.constructed.append(name)
             self.constructors.append(self.fresh("constructor"))
             source, target = (f"getelementptr (i32, ptr {name}, i32 {random.randrange(4)})" for _ in range(2))
             self.definitions.append(

@@ -34,6 +34,8 @@ def populate(family: Family) -> str:
             "  store ptr @h, ptr @leak",
             f"  call void @note32(ptr @hash, i32 %v{step})",
         ]
+    for index, variable in enumerate(family.constructed):
+        lines += [f"  %w{index} = load i64, ptr {variable}, align 4", f"  call void @note64(ptr @hash, i64 %w{index})"]
     head = f"define i32 {name}(i32 %a, i32 %b, i8 %c, i64 %d, ptr %p, ptr %q) {_PERSONALITY} {{"
     family.definitions.append("\n".join([head, *lines, "  ret i32 0", "}\n"]))
     return name
@@ -54,7 +56,7 @@ def _reader(family: Family) -> None:
     """It loads through %p, perhaps only sometimes, and perhaps after a store that may reach the same bytes."""
     random = family.random
     offset = random.choice((0, 0, 4, 8))
-    target = random.choice(("%q", "%q", "@g", "%p", None, None))
+    target = random.choice(("%q", "%q", "@g", "%p", "%p", None, None))
     body = [
         "entry:",
         *([f"  %to = getelementptr i8, ptr {target}, i32 {offset}", "  store i32 %b, ptr %to"] if target else []),

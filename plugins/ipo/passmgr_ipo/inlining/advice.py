@@ -49,14 +49,12 @@ class Advisor:
         saved = cost_of_call(call)
         limit = saved + threshold * (3 if grows else 1)
         cost = self._cost(callee, arguments_of(call), limit, is_finished)
-        if grows:
-            vector_bonus = 1.5 if cost.vector_share > 0.5 else 0.75 if cost.vector_share > 0.1 else 0
-            threshold += int(threshold * vector_bonus) + (0 if cost.has_branches else threshold // 2)
-        is_dear = (cost.amount - saved) * multiplier >= max(1, threshold)
+        is_dear = (cost.amount - saved) * multiplier >= threshold + grows * _bonus(threshold, cost)
         if is_dear and gets_bonuses and not cost.refusal and self._is_last_call(call, callee):
             saved += _LAST_CALL_BONUS
             limit += _LAST_CALL_BONUS
             cost = cost_of_body(callee, arguments_of(call), limit)
+        threshold += grows * _bonus(threshold, cost)
         if cost.refusal:
             return Verdict(False, cost.refusal)
         if cost.stack_bytes > _RECURSIVE_STACK_BYTES and caller in self._recursive:
@@ -97,6 +95,12 @@ class InlineAdvice(passmgr.ModuleAnalysis[Advisor]):
     def format(self, result: Advisor) -> str:
         """There is nothing to show before the inliner asks."""
         return "costs are worked out on demand; see the remarks of `inline`"
+
+
+def _bonus(threshold: int, cost: Cost) -> int:
+    """Code with no branch, and code that is dense with vectors, may be larger."""
+    for_vectors = 1.5 if cost.vector_share > 0.5 else 0.75 if cost.vector_share > 0.1 else 0
+    return int(threshold * for_vectors) + (0 if cost.has_branches else threshold // 2)
 
 
 def _threshold(call: CallBase, threshold: int, frequency: float) -> tuple[int, bool]:

@@ -48,13 +48,10 @@ _COLD_CONVENTION_PENALTY = 2000
 _INDIRECT_CALL_THRESHOLD = 100
 _LARGEST_COUNTED_SLOT = 65536
 _UNKNOWN_OFFSET = 1 << 80
-_FREE_INTRINSICS = frozenset(
-    {
-        *("lifetime.start", "lifetime.end", "assume", "experimental.noalias.scope.decl", "expect", "sideeffect"),
-        *("invariant.start", "invariant.end", "launder.invariant.group", "strip.invariant.group", "objectsize"),
-        *("is.constant", "annotation", "ptr.annotation", "var.annotation", "pseudoprobe", "threadlocal.address"),
-        *("expect.with.probability", "donothing"),
-    }
+_FREE_INTRINSICS = (
+    *("lifetime.", "invariant.", "assume", "experimental.noalias.scope.decl", "expect", "sideeffect", "objectsize"),
+    *("launder.invariant.group", "strip.invariant.group", "is.constant", "annotation", "ptr.annotation"),
+    *("var.annotation", "pseudoprobe", "threadlocal.address", "donothing"),
 )
 _SINGLE_INSTRUCTIONS = frozenset(
     [
@@ -257,7 +254,7 @@ class _Estimate:
 
     def visit_call(self, call: CallBase) -> bool:
         intrinsic = call.intrinsic
-        if intrinsic in _FREE_INTRINSICS:
+        if intrinsic and intrinsic.startswith(_FREE_INTRINSICS):
             if intrinsic == "is.constant":
                 self._constants[call] = TRUE if call.operands[0] in self._constants else FALSE
             return True

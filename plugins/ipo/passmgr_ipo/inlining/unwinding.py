@@ -16,7 +16,7 @@ def forward_exceptions(invoke: Invoke, copies: Sequence[Instruction]) -> dict[In
     incoming = {phi: phi.value_from(invoke.block) for phi in pad.phis}
     invokes: dict[Instruction, Instruction] = {}
     for call in reversed(copies):  # From the end, so that no instruction moves to a new block twice.
-        if type(call) is Call and call.may_unwind and (not call.intrinsic or call.intrinsic.startswith(_INVOKABLE)):
+        if type(call) is Call and _may_become_invoke(call):
             invokes[call] = new = _turn_into_invoke(call, pad)
             for phi, value in incoming.items():
                 phi.set_incoming(new.block, value)
@@ -27,6 +27,10 @@ def forward_exceptions(invoke: Invoke, copies: Sequence[Instruction]) -> dict[In
     if resumes := [each for each in copies if type(each) is Resume]:
         _forward_resumes(resumes, pad, incoming)
     return invokes
+
+
+def _may_become_invoke(call: Call) -> bool:
+    return call.may_unwind and (not call.intrinsic or call.intrinsic.startswith(_INVOKABLE))
 
 
 def _turn_into_invoke(call: Call, pad: Block) -> Invoke:
