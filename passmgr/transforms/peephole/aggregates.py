@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passmgr.analyses import IntRange, known_range
+from passmgr.analyses import IntRange
 from passmgr.ir import (
     FALSE,
     TRUE,
@@ -56,7 +56,7 @@ def known_overflow(it: Call, make: Maker) -> Value | None:
     if not isinstance(lhs.type, IntType):
         return None
     is_signed, opcode, bits = name[0] == "s", name[1:4], lhs.type.bits
-    wide = [known_range(each).cast("sext" if is_signed else "zext", 2 * bits + 2) for each in (lhs, rhs)]
+    wide = [make.range_here(each).cast("sext" if is_signed else "zext", 2 * bits + 2) for each in (lhs, rhs)]
     exact, fitting = wide[0].binary(opcode, wide[1]), IntRange(2 * bits + 2, -is_signed << bits - 1, 1 << bits)
     if fitting.covers(exact):
         return _pair(it, make.op(_OPERATIONS[opcode], lhs, rhs, [f"n{name[0]}w"]), FALSE, make)

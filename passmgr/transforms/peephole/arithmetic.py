@@ -230,7 +230,8 @@ def exact_division(it: SDiv, make: Maker) -> Value | None:
 @rule((SDiv, SRem, AShr), example="%a = and i8 %x, 63; %r = sdiv i8 %a, 3", miss=("63", "-2"))
 def drop_sign(it: BinaryOp, make: Maker) -> Value | None:
     """A signed operation on numbers that are not negative is the unsigned one."""
-    if any(known_range(each).smin < 0 for each in it.operands[: 1 if type(it) is AShr else 2]):
+    ranges = [known_range(it.lhs)] if type(it) is AShr else map(make.range_here, it.operands)
+    if any(each.smin < 0 for each in ranges):
         return None
     return make.op(UDiv if type(it) is SDiv else URem if type(it) is SRem else LShr, it.lhs, it.rhs, it.flags)
 
@@ -276,3 +277,11 @@ def add_negated_float(it: BinaryOp, make: Maker) -> Value | None:
         if type(negation) is FNeg:
             return make.op(FSub if type(it) is FAdd else FAdd, other, negation.value, it.flags)
     return None
+
+
+@rule((UDiv, URem), example="%a = urem i8 %x, 5; %b = add i8 %a, 2; %r = urem i8 %b, 7", miss=("7", "6"))
+def small_dividend(it: BinaryOp, make: Maker) -> Value | None:
+    """A number that is less than the divisor is the remainder."""
+    if type(it.rhs) is not ConstantInt or make.range_here(it.lhs).umax >= it.rhs.value:
+        return None
+    return it.lhs if type(it) is URem else ConstantInt(it.type, 0)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from passmgr.analyses import IntRange
+from passmgr.analyses import IntRange, RangeOracle, known_range
+from passmgr.analyses.known import range_of_operation
 from passmgr.ir import (
     I1,
     I8,
     Add,
     BinaryOp,
     Builder,
+    Constant,
     ConstantInt,
     DominatorTree,
     Function,
@@ -19,6 +21,7 @@ from passmgr.ir import (
     ICmp,
     Instruction,
     IntType,
+    Phi,
     Select,
     SExt,
     Trunc,
@@ -41,8 +44,22 @@ class Maker:
 
     def __init__(self, function: Function, dominators: Callable[[], DominatorTree]) -> None:
         self.function, self.layout, self.dominators = function, function.module.layout, dominators
+        self._oracle = RangeOracle(function)
         self.built: list[Instruction] = []
         self.latest_address: dict[tuple[Value, Value, int], tuple[GetElementPtr, int]] = {}
+
+    def range_here(self, value: Value, depth: int = 2) -> IntRange:
+        """What an integer can be at `at`, given the branches that lead there. It costs more than `known_range`."""
+        block = self.at.block
+        if isinstance(value, Constant) or not block.predecessor_count:
+            return known_range(value)
+        if isinstance(value, Instruction) and value.block is block:
+            if not depth or type(value) is Phi:
+                return known_range(value)
+            return range_of_operation(value, lambda operand: self.range_here(operand, depth - 1))
+        if (source := block.single_predecessor) is not None:
+            return self._oracle.on_edge(value, source, block)
+        return self._oracle.at_end(value, self.dominators().parent(block) or block)
 
     def take_built(self) -> list[Instruction]:
         """What has been built since the last call."""

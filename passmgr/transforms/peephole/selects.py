@@ -102,7 +102,7 @@ def known_extreme(it: Call, make: Maker) -> Value | None:
     """The ranges of the arguments say which is the minimum or the maximum."""
     name, (lhs, rhs) = it.intrinsic or "", it.arguments
     predicate = name[0] + ("le" if name[1:] == "min" else "ge")
-    first, second = known_range(lhs), known_range(rhs)
+    first, second = make.range_here(lhs), make.range_here(rhs)
     return lhs if first.compare(predicate, second) else rhs if second.compare(predicate, first) else None
 
 
@@ -237,3 +237,14 @@ def null_for_null(it: Select, make: Maker) -> Value | None:
             is_same = it.operands[1:] == ((null, pointer) if predicate == "eq" else (pointer, null))
             return pointer if is_same and not make.function.attributes.has("null_pointer_is_valid") else None
     return None
+
+
+@rule(
+    Call,
+    callees="llvm.abs",
+    example="%a = lshr i8 %x, 1; %r = call i8 @llvm.abs.i8(i8 %a, i1 false)",
+    miss=("lshr", "ashr"),
+)
+def known_sign(it: Call, make: Maker) -> Value | None:
+    """A number that is not negative is its own `abs`."""
+    return it.operands[0] if make.range_here(it.operands[0]).smin >= 0 else None
