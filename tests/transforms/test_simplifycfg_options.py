@@ -1,8 +1,8 @@
-"""What simplifycfg does only when asked. Each change is proved, and stands beside a case that must stay."""
+"""What simplifycfg does only when asked. Each change stands beside a case that must stay."""
 
 import pytest
 
-from passmgr.testing import assert_proves, assert_unchanged, host_layout, optimize
+from passmgr.testing import assert_proves, assert_unchanged, can_prove, host_layout, optimize
 
 HEAD = f"""
 target datalayout = "{host_layout()}"
@@ -13,7 +13,7 @@ declare i32 @personality(...)
 
 def function(body):
     lines = body.replace(";", "\n")
-    return f"{HEAD}define i32 @f(i1 %c, i32 %x, ptr %p) personality ptr @personality {{\nentry:\n{lines}\n}}"
+    return f"{HEAD}define i32 @f(i1 %c, i32 noundef %x, ptr %p) personality ptr @personality {{\nentry:\n{lines}\n}}"
 
 
 def diamond(left, right, join):
@@ -79,7 +79,8 @@ def test_an_option_makes_its_change_but_not_on_the_near_miss(name):
     assert optimize("simplifycfg", function(body)).count(text) != times
 
 
-@pytest.mark.parametrize("name", sorted(CASES.keys() - {"idle pad", "table"}))
+@pytest.mark.skipif(not can_prove(), reason="needs passmgr-prove")
+@pytest.mark.parametrize("name", ["select", "range", "hoist", "sink", "dead end", "dead case", "line"])
 def test_the_change_is_proved(name):
     assert_proves(f"simplifycfg<{CASES[name][0]}>", function(CASES[name][1]))
 

@@ -184,7 +184,7 @@ def invert_sum(it: Xor, make: Maker) -> Value | None:
 def funnel_shift(it: BinaryOp, make: Maker) -> Value | None:
     """`x << n | y >> (width - n)` is `fshl`, which is a rotation if `x` is `y`."""
     width = width_of(it)
-    for high, low in both_orders(it):
+    for high, low in both_orders(it) if make.has_target else ():
         if type(high) is not Shl or type(low) is not LShr or not is_spare(high) or not is_spare(low):
             continue
         for name, count, rest in (("fshl", high.rhs, low.rhs), ("fshr", low.rhs, high.rhs)):
@@ -210,7 +210,7 @@ def funnel_shift(it: BinaryOp, make: Maker) -> Value | None:
 def byte_swap(it: Or, make: Maker) -> Value | None:
     """Shifts and masks that put the bytes of one value in the opposite order are `bswap`."""
     size = width_of(it) // 8
-    if width_of(it) not in (16, 32, 64) or (found := bytes_of(it)) is None:
+    if width_of(it) not in (16, 32, 64) or not make.has_target or (found := bytes_of(it)) is None:
         return None
     source = found[0] and found[0][0]
     if source is None or source.type is not it.type or found != [(source, size - 1 - index) for index in range(size)]:

@@ -44,6 +44,8 @@ class Maker:
 
     def __init__(self, function: Function, dominators: Callable[[], DominatorTree]) -> None:
         self.function, self.layout, self.dominators = function, function.module.layout, dominators
+        self.has_target = self.layout.big_endian is not None
+        """Whether a layout is stated. Otherwise the output may be a format, such as ami, with few intrinsics."""
         self._oracle = RangeOracle(function)
         self.built: list[Instruction] = []
         self.latest_address: dict[tuple[Value, Value, int], tuple[GetElementPtr, int]] = {}

@@ -193,7 +193,7 @@ def store_fields(it: Store, make: Maker) -> Value | None:
 )
 def load_word(it: Or, make: Maker) -> Value | None:
     """Neighbouring bytes that are loaded and put together are one load, perhaps with a `bswap`."""
-    if width_of(it) not in USUAL_WIDTHS or make.layout.big_endian is None or not (found := bytes_of(it)):
+    if width_of(it) not in USUAL_WIDTHS or not make.has_target or not (found := bytes_of(it)):
         return None
     while found and found[-1] is None:
         found.pop()

@@ -145,7 +145,7 @@ def saturating_difference(it: Select, make: Maker) -> Value | None:
             return None
     if test.operands != difference.operands:
         predicate = swap_predicate(predicate) if test.operands == difference.operands[::-1] else ""
-    return make.intrinsic("usub.sat", *difference.operands) if predicate in ("ugt", "uge") else None
+    return make.intrinsic("usub.sat", *difference.operands) if predicate in ("ugt", "uge") and make.has_target else None
 
 
 @rule(
