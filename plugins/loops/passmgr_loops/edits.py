@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 
 from passmgr.analyses import Loop
-from passmgr.ir import Block, Br, Instruction, Phi, Poison, Value
+from passmgr.ir import Block, Br, CondBr, ConstantInt, Instruction, Phi, Poison, Switch, Value
+from passmgr.ir.folding import simplify
 from passmgr.ir.semantics import can_join
+from passmgr.transforms import erase_dead
 from passmgr_loops.body import is_invariant, named
 
 
@@ -55,3 +57,52 @@ def drop_line(instruction: Instruction) -> None:
         instruction.location = instruction.function.module.metadata.make_location(
             0, 0, location.scope, location.inlined_at
         )
+
+
+def fold_constants(blocks: Sequence[Block]) -> list[Block]:
+    """Simplify some blocks, which are entered at the first, and remove those that it no longer leads to.
+
+    Return the rest. Blocks outside are left alone, even if nothing leads to them any more.
+    """
+    region, live = set(blocks), {blocks[0]}
+    for block in blocks:
+        if block not in live:  # In a cycle that has been cut off, a value may be its own operand.
+            if not block.predecessor_count:
+                block.function.remove_blocks([block])
+            continue
+        for instruction in block:
+            if instruction.is_used and (known := _known(instruction)):
+                operands = list(instruction.operands)
+                instruction.replace_with(known)
+                erase_dead(operands)
+        match block.terminator:
+            case CondBr(ConstantInt(truth), if_true, if_false):
+                settle_branch(block, if_true if truth else if_false)
+            case Switch(ConstantInt() as value) as switch:
+                settle_branch(block, switch.target_for(value))
+        live.update(block.successors)
+    reached = {blocks[0]: None}
+    pending = [blocks[0]]
+    for block in pending:
+        fresh = [each for each in block.successors if each in region and each not in reached]
+        reached.update(dict.fromkeys(fresh))
+        pending += fresh
+    blocks[0].function.remove_blocks([block for block in blocks if block not in reached and not block.is_erased])
+    return [block for block in blocks if block in reached]
+
+
+def settle_branch(block: Block, target: Block) -> None:
+    """Make a branch go one way, and erase what only its condition needed."""
+    operands = list(block.terminator.operands)
+    hints = block.terminator.get_metadata("llvm.loop")
+    block.jump_to(target)
+    if hints and target.single_predecessor is block:  # That is no back edge.
+        block.terminator.set_metadata("llvm.loop", None)
+    erase_dead(operands)
+
+
+def _known(instruction: Instruction) -> Value | None:
+    if type(instruction) is Phi:
+        values = {each for each in instruction.operands if each is not instruction}
+        return values.pop() if len(values) == 1 else None
+    return simplify(instruction) if instruction.is_removable else None

@@ -50,6 +50,11 @@ class Summary:
     must_end: bool = True
     """Whether the loop, and each inside it, has promised to end."""
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the lists have all of the loop's accesses."""
+        return len(self.reads) <= MOST_ACCESSES and len(self.writes) <= MOST_ACCESSES
+
 
 class Effects:
     """The summaries of a function's loops, made on demand, and the alias queries on them."""
@@ -130,13 +135,18 @@ class Effects:
                     summary.may_unwind |= instruction.may_unwind
                 summary.must_end &= not may_be_progress(instruction)
         for child in map(self._summaries.__getitem__, loop.children):
-            summary.reads += [each for each in child.reads if len(child.reads) > MOST_ACCESSES or not each.is_erased]
-            summary.writes += child.writes
+            summary.reads += _still_there(child.reads)
+            summary.writes += _still_there(child.writes)
             summary.may_unwind |= child.may_unwind
             summary.may_stop |= child.may_stop
             summary.must_end &= child.must_end
         del summary.reads[MOST_ACCESSES + 1 :], summary.writes[MOST_ACCESSES + 1 :]
         return summary
+
+
+def _still_there(accesses: list[Instruction]) -> list[Instruction]:
+    """A list that was cut short must stay too long."""
+    return accesses if len(accesses) > MOST_ACCESSES else [each for each in accesses if not each.is_erased]
 
 
 def may_be_progress(instruction: Instruction) -> bool:

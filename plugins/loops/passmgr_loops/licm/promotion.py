@@ -16,7 +16,6 @@ from passmgr.ir.semantics import can_phi
 from passmgr.transforms import SSAUpdater, erase_dead
 from passmgr_loops.body import ends_of, is_invariant
 from passmgr_loops.edits import closed, drop_line
-from passmgr_loops.effects import MOST_ACCESSES
 from passmgr_loops.licm.safety import Safety
 
 _Access = Load | Store
@@ -50,7 +49,7 @@ def promote(pass_: LoopPass, safety: Safety) -> bool:
 def _groups(safety: Safety) -> list[list[_Access]]:
     """The plain accesses to each invariant address that the loop stores to."""
     summary, groups = safety.effects.of(safety.loop), dict[Hashable, list[_Access]]()
-    if len(summary.writes) > MOST_ACCESSES or len(summary.reads) > MOST_ACCESSES:
+    if not summary.is_whole:
         return []
     for access in (*summary.writes, *summary.reads):
         if isinstance(access, Load | Store) and access.is_simple and is_invariant(access.pointer, safety.loop):
