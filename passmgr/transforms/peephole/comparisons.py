@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passmgr.analyses import IntRange, known_comparison
+from passmgr.analyses import IntRange, known_comparison, known_range
 from passmgr.ir import (
     I1,
     Add,
@@ -291,7 +291,7 @@ def compare_untruncated(it: ICmp, make: Maker) -> Value | None:
         case Trunc(wide) as lhs, ConstantInt() as number:
             if "nsw" in lhs.flags:
                 return make.icmp(it.predicate, wide, number.signed)
-            if "nuw" in lhs.flags and it.predicate[0] != "s":
+            if it.predicate[0] != "s" and ("nuw" in lhs.flags or known_range(wide).umax <= ones(lhs)):
                 return make.icmp(it.predicate, wide, number.value)
     return None
 

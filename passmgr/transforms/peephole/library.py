@@ -15,11 +15,14 @@ from passmgr.ir import (
     Constant,
     ConstantInt,
     ConstantString,
+    GetElementPtr,
     GlobalVariable,
     ICmp,
+    Instruction,
     IntType,
     Load,
     Null,
+    Store,
     Sub,
     Value,
 )
@@ -164,3 +167,73 @@ def returned_argument(it: Call, make: Maker) -> Value | None:
         return None
     it.replace_uses(first)
     return it
+
+
+_HEAP = (
+    'declare ptr @get(i64) allockind("alloc") "alloc-family"="own";'
+    'declare void @drop(ptr allocptr) allockind("free") "alloc-family"="own";'
+)
+_NEW = {"_Znwm": "new", "_Znam": "new[]", "_Znwj": "new", "_Znaj": "new[]"}
+_DELETE = {f"_Z{kind}Pv{size}": family for kind, family in (("dl", "new"), ("da", "new[]")) for size in ("", "m", "j")}
+_MOST_USES = 32
+
+
+def _heap_family(call: Call, role: str) -> str | None:
+    """Which allocator a call belongs to, if it does just what `role` says and may be left out."""
+    callee = call.called_function
+    if callee is None or call.details.bundles or call.tail == "musttail":
+        return None
+    if call.attributes.has("builtin") and (family := (_NEW if role == "alloc" else _DELETE).get(callee.name)):
+        return family
+    kinds = (callee.attributes.get("allockind") or "").strip('"').split(",")
+    return callee.attributes.get('"alloc-family"') if role in kinds and not call.has_attribute("nobuiltin") else None
+
+
+@rule(
+    Call,
+    example=_HEAP + "%a = call ptr @get(i64 4); store i8 1, ptr %a; call void @drop(ptr %a)",
+    miss=("i8 1, ptr %a", "ptr %a, ptr %p"),
+)
+def unread_allocation(it: Call, make: Maker) -> Value | None:
+    """Memory that is only written and freed need not be allocated, and then is never null."""
+    if it.type is not PTR or it.user_count > _MOST_USES or not (family := _heap_family(it, "alloc")):
+        return None
+    pointers: list[Instruction] = [it]
+    ends: dict[Instruction, None] = {}
+    for pointer in pointers:
+        for user in pointer.users:
+            if type(user) is GetElementPtr and user.type is PTR and len(pointers) < _MOST_USES:
+                pointers.append(user)
+            elif _only_fills_or_frees(user, pointer, family) or (pointer is it and _tests_for_null(user, it)):
+                ends[user] = None
+            else:
+                return None
+    for user in ends:
+        if type(user) is ICmp:
+            user.replace_uses(ConstantInt(user.type, user.predicate == "ne"))
+    for each in (*ends, *reversed(pointers)):
+        each.erase()
+    return it
+
+
+def _only_fills_or_frees(user: Instruction, pointer: Value, family: str) -> bool:
+    if user.operands.count(pointer) != 1 or user.type is not VOID:
+        return False
+    if type(user) is Store:
+        return user.is_simple and user.pointer is pointer
+    if type(user) is not Call or user.operands[0] is not pointer or user.is_volatile:
+        return False
+    return user.intrinsic in ("memset", "memcpy", "memmove") or _heap_family(user, "free") == family
+
+
+def _tests_for_null(user: Instruction, allocation: Call) -> bool:
+    """An alignment that is asked for may be one that the allocator must refuse."""
+    if type(user) is not ICmp or user.predicate not in ("eq", "ne") or user.rhs is not Null(PTR):
+        return False
+    asked = [
+        each
+        for index, each in enumerate(allocation.arguments)
+        if allocation.argument_attribute(index, "allocalign") is not None
+    ]
+    is_checked = allocation.called_function is not None and allocation.called_function.name == "aligned_alloc"
+    return not is_checked and all(type(each) is ConstantInt and each.value.bit_count() == 1 for each in asked)

@@ -39,6 +39,7 @@ from passmgr.ir import (
 )
 from passmgr.transforms import erase_dead
 from passmgr_ssa.aliased.effects import EffectTable
+from passmgr_ssa.fills import form_fills
 from passmgr_ssa.sroa.slices import slot_size
 
 _LONGEST_WAY = 96  # Instructions that are looked back over.
@@ -56,6 +57,7 @@ class MemCpyOpt(FunctionPass):
 
     def run(self, function: Function, analyses: Analyses) -> None:
         """Forward all that can be, and then remove slots. That changes what may alias, so it takes rounds."""
+        self.count("fills formed", sum(map(form_fills, function.blocks)))
         for round in range(_MOST_ROUNDS):
             copies = [each for each in function.instructions() if type(each) is Call and _size(each, "memcpy")]
             if not copies or analyses[Escape].returns_twice:

@@ -69,3 +69,14 @@ def test_a_value_is_built_in_place_if_nobody_can_tell(lines, is_in_place):
 @pytest.mark.parametrize(("user", "is_replaced"), [("look", True), ("make", False)])
 def test_a_copy_of_a_constant_that_is_only_read_is_the_constant(user, is_replaced):
     assert (f"@{user}(ptr @k)" in run(copy("%a", "@k"), f"call void @{user}(ptr %a)")) == is_replaced
+
+
+@pytest.mark.parametrize(
+    ("between", "last", "fills"),
+    [("", 16, 1), ("", 24, 0), ("%v = load i8, ptr %q", 16, 0), ("call void @keep(ptr null) memory(none)", 16, 0)],
+)
+def test_stores_of_zero_become_a_fill_if_they_leave_no_gap_and_nothing_comes_between(between, last, fills):
+    steps = ["%r = getelementptr i8, ptr %q, i64 8", f"%s = getelementptr i8, ptr %q, i64 {last}"]
+    result = run(*steps, "store ptr null, ptr %r", "store i64 0, ptr %q, align 8", between, "store double 0.0, ptr %s")
+    assert result.count("@llvm.memset.p0.i64(ptr align 8 %q, i8 0, i64 24") == fills
+    assert result.count("store") == 3 - 3 * fills
