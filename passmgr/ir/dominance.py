@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from passmgr.ir.functions.function import Function
 
 _N = TypeVar("_N")
+_FRONTIER_ENTRIES_PER_BLOCK = 16
 
 
 def immediate_dominators(
@@ -93,6 +94,11 @@ class BlockTree:
                 end[block] = end[children[block][-1]]
         self._depth: dict[Block | None, int] | None = None
 
+    @property
+    def positions(self) -> Mapping[Block, int]:
+        """Where each block stands in `preorder`."""
+        return self._start
+
     def parent(self, block: Block) -> Block | None:
         """The immediate dominator. None for a root, and for a block outside the tree."""
         return self._parent.get(block)
@@ -136,11 +142,12 @@ class DominatorTree(BlockTree):
     As in LLVM, an unreachable block is dominated by every block, and dominates no reachable one.
     """
 
-    __slots__ = ("_entries",)
+    __slots__ = ("_entries", "_frontiers")
 
     def __init__(self, parents: dict[Block, Block | None]) -> None:
         super().__init__(parents)
         self._entries: dict[Block, Block | None] = {}
+        self._frontiers: tuple[Mapping[int, Sequence[int]] | None] | None = None
 
     @classmethod
     def of(cls, function: Function) -> Self:
@@ -193,6 +200,36 @@ class DominatorTree(BlockTree):
             normal = value.targets[0]
             return (value.block is source and normal is target) or self.edge_dominates(value.block, normal, source)
         return self.dominates(value.block, source)
+
+    def frontiers(self) -> Mapping[int, Sequence[int]] | None:
+        """The dominance frontier of each block that has one, with every block given by its position in `preorder`.
+
+        None if they grow quadratic, as in a deep nest of `do` loops. `iterated_frontier` needs none of them.
+        """
+        if self._frontiers is None:
+            self._frontiers = (self._find_frontiers(),)
+        return self._frontiers[0]
+
+    def _find_frontiers(self) -> dict[int, list[int]] | None:
+        frontiers: dict[int, list[int]] = {}
+        position, parent = self._start, self._parent
+        room = _FRONTIER_ENTRIES_PER_BLOCK * len(position)
+        for join, block in enumerate(self.preorder):
+            if len(block._preds) < 2:
+                continue
+            dominator = parent[block]
+            runner: Block | None
+            for runner in block._preds:
+                while runner is not dominator and runner in position:
+                    frontier = frontiers.setdefault(position[runner], [])
+                    if frontier and frontier[-1] == join:
+                        break
+                    frontier.append(join)
+                    room -= 1
+                    runner = parent[runner]
+            if room < 0:
+                return None
+        return frontiers
 
     def iterated_frontier(self, blocks: Iterable[Block], live: Container[Block] | None = None) -> list[Block]:
         """Where definitions in `blocks` need phis (Sreedhar and Gao, 1995), in preorder; only in `live`, if given.

@@ -12,12 +12,13 @@ from contextlib import contextmanager
 from passmgr.ir.basics.constants import Constant
 from passmgr.ir.basics.header import Comdat, Header
 from passmgr.ir.basics.types import StructType, Type
-from passmgr.ir.basics.values import Local
+from passmgr.ir.basics.values import Local, Value
 from passmgr.ir.functions.block import Block
 from passmgr.ir.functions.body import Body, BodySource
 from passmgr.ir.functions.function import Function
 from passmgr.ir.globals import Global, GlobalAlias, GlobalVariable
 from passmgr.ir.instructions.instruction import Instruction
+from passmgr.ir.instructions.phi import Phi
 from passmgr.ir.metadata.mapping import replace_references
 from passmgr.ir.modules.module import Module
 from passmgr.ir.modules.uses import UseIndex
@@ -78,6 +79,13 @@ class FunctionCheckpoint:
 def discard(instruction: Instruction) -> None:
     """Erase an instruction whatever still uses it, as when a whole group goes. The caller erases those users too."""
     instruction._discard()
+
+
+def fill_phi(phi: Phi, values: Sequence[Value], blocks: Iterable[Block]) -> None:
+    """Give a phi that has no entries all of them at once. No block may be listed twice."""
+    phi._set_entries(list(values), list(blocks))
+    phi._add_uses(values)
+    phi._touch()
 
 
 def use_counts(value: Local) -> Mapping[Instruction, int]:

@@ -8,11 +8,12 @@ answers only what holds either way, and a size that could differ is None, as tha
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from passmgr.errors import IRError
 from passmgr.ir.basics.constants import ConstantExpr, ConstantInt
-from passmgr.ir.basics.types import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType
+from passmgr.ir.basics.types import PTR, ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType
 from passmgr.ir.basics.values import Value
 from passmgr.ir.instructions.memory import GetElementPtr
 
@@ -65,6 +66,7 @@ class DataLayout:
         self._aligns: dict[str, dict[int, int]] = {"i": {}, "f": {}, "v": {}}
         self._pointers: dict[int, tuple[int, int, int]] = {}  # Bits, alignment and index bits.
         self._shapes: dict[Type, _Shape] = {}
+        self._constant_offsets: dict[tuple[Type, Type, Sequence[Value]], GepOffset] = {}
         self._sizes: dict[Type, int | None] = {}
         for part in filter(None, f"{_DEFAULTS}-{text}".split("-")):
             try:
@@ -115,7 +117,7 @@ class DataLayout:
 
         Offsets that are equal in this width give the same address.
         """
-        return self._pointer(pointer.scalar)[2]
+        return (self._pointers[0] if pointer is PTR else self._pointer(pointer.scalar))[2]
 
     def least_index_bits(self, pointer: Type) -> int:
         """The least that `index_bits` can be. Only offsets that differ in this width give different addresses."""
@@ -138,8 +140,17 @@ class DataLayout:
         type = gep.details.element_type if isinstance(gep, GetElementPtr) else gep.source_type
         if type is None or not isinstance(gep.type, PointerType):
             return None
+        key = type, gep.type, gep.operands[1:]
+        found = self._constant_offsets.get(key)
+        if found is None:
+            found = self._offset_of(*key)
+            if found is not None and all(isinstance(index, ConstantInt) for index in key[2]):
+                self._constant_offsets[key] = found
+        return found
+
+    def _offset_of(self, type: Type, pointer: Type, indices: Sequence[Value]) -> GepOffset | None:
         total, scaled, first = 0, [], True
-        for index in gep.operands[1:]:
+        for index in indices:
             if first:
                 first = False
             elif isinstance(type, StructType):
@@ -163,7 +174,7 @@ class DataLayout:
                 total += index.signed * size
             elif size:
                 scaled.append((index, size))
-        half = 1 << (self.index_bits(gep.type) - 1)
+        half = 1 << (self.index_bits(pointer) - 1)
         return GepOffset((total + half) % (2 * half) - half, tuple(scaled))
 
     def _field_offset(self, type: StructType, index: int) -> int | None:

@@ -29,9 +29,10 @@ from passmgr.ir import (
     Undef,
     Value,
 )
-from passmgr.ir.internals import discard
+from passmgr.ir.internals import discard, fill_phi
 from passmgr.ir.semantics import can_phi, is_well_defined
 from passmgr.transforms.debug_info import describe_slot
+from passmgr.transforms.phi_places import blocks_needing_phis
 
 
 def promote_allocas(
@@ -154,7 +155,7 @@ class _Promotion:
             ]
             if not exposed or (len(stores) == 1 and self._all_below(next(iter(stores)), exposed)):
                 continue
-            joins = self.dominators.iterated_frontier(stores, _live_in(exposed, stores))
+            joins = blocks_needing_phis(self.dominators, stores, exposed)
             for version, block in enumerate(joins):
                 phi = block.prepend(Phi(slot.allocated_type, name=slot.name and f"{slot.name}.{version}"))
                 self.phis.setdefault(block, []).append((slot, phi))
@@ -166,6 +167,7 @@ class _Promotion:
 
     def _rename(self, accessing: set[Block]) -> None:
         current, phis, declared, dominators = self.current, self.phis, self.declared, self.dominators
+        arriving: dict[Block, dict[Block, list[Value]]] = {block: {} for block in phis}  # By source, for each phi.
         undo: list[tuple[Value, Value]] = []
         scopes: list[tuple[int, int]] = []  # Where each open subtree ends, and the length of `undo` before it.
         for position, block in enumerate(dominators.preorder):
@@ -204,13 +206,14 @@ class _Promotion:
             if len(undo) > mark:
                 scopes.append((dominators.span(block)[1], mark))
             for successor in block.successors:
-                for slot, phi in phis.get(successor, ()):
-                    phi.set_incoming(block, current[slot])
+                if successor in phis:
+                    arriving[successor][block] = [current[slot] for slot, _ in phis[successor]]
         for block, placed in phis.items():
-            if len(placed[0][1].operands) < block.predecessor_count:
-                for source in block.predecessors:
-                    for _, phi in () if dominators.is_reachable(source) else placed:
-                        phi.set_incoming(source, Poison(phi.type))
+            rows = arriving[block]
+            for source in block.predecessors if len(rows) < block.predecessor_count else ():
+                rows.setdefault(source, [Poison(phi.type) for _, phi in placed])  # It cannot be reached.
+            for (_, phi), values in zip(placed, zip(*rows.values(), strict=True), strict=True):
+                fill_phi(phi, values, rows)
 
     def _describe(self, slot: Value, value: Value, before: Instruction, first: bool = False) -> None:
         for record in self.declared[slot]:
@@ -242,14 +245,3 @@ class _Promotion:
         if isinstance(only, Instruction) and (only.block is phi.block or not self.dominators.is_available(only, phi)):
             return None
         return only if isinstance(blank, Poison) or is_well_defined(only, allow_undef=True) else None
-
-
-def _live_in(exposed: list[Block], defining: dict[Block, Instruction]) -> set[Block]:
-    live = set(exposed)
-    pending = list(live)
-    while pending:
-        for source in pending.pop().predecessors:
-            if source not in live and source not in defining:
-                live.add(source)
-                pending.append(source)
-    return live

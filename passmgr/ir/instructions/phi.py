@@ -58,6 +58,9 @@ class Phi(Instruction):
 
     def value_from(self, block: Block) -> Value:
         """The value that arrives from a block. It is an error if there is no entry for it."""
+        blocks = self._blocks
+        if len(blocks) <= _SEARCHED and block in blocks:
+            return self.operands[blocks.index(block)]
         return self.operands[self._require(block)]
 
     def has_incoming(self, block: Block) -> bool:
@@ -100,7 +103,7 @@ class Phi(Instruction):
 
     def replace_incoming_block(self, old: Block, new: Block) -> None:
         """Have the value that came from `old` come from `new`."""
-        position = self._require(old)
+        position = self._index[old] if self._index and old in self._index else self._require(old)
         self._blocks[position] = new
         if self._index is not None:
             del self._index[old]
@@ -158,7 +161,7 @@ class Phi(Instruction):
         if len(blocks) <= _SEARCHED:
             return blocks.index(block) if block in blocks else -1
         if self._index is None:
-            self._index = {source: position for position, source in enumerate(blocks)}
+            self._index = dict(zip(blocks, range(len(blocks)), strict=True))
         return self._index.get(block, -1)
 
     def _require(self, block: Block) -> int:

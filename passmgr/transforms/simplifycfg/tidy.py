@@ -92,6 +92,8 @@ def _skip_empty_successors(block: Block, position: dict[Block, int]) -> None:
     if not isinstance(terminator, Br | CondBr | Switch):
         return
     detours: dict[Block, Block] = {}
+    reached = set(block.successors)
+    bypassed: list[Block] = []  # Those whose entries in phis now name `block`.
     for empty in block.successors:
         target = _forwards_to(empty)
         if target is None or empty is block or _forwards_to(target) is not None:
@@ -99,21 +101,36 @@ def _skip_empty_successors(block: Block, position: dict[Block, int]) -> None:
         is_latch = position[target] <= position[empty]
         if is_latch and not _may_become_latch(block, empty, position, detours):
             continue
-        values = {phi: _seen_from(block, empty, phi.value_from(empty)) for phi in target.phis}
-        if all(not phi.has_incoming(block) or phi.value_from(block) is value for phi, value in values.items()):
-            detours[empty] = target
-            if is_latch and (loop := empty.terminator.get_metadata("llvm.loop")):
-                terminator.set_metadata("llvm.loop", loop_hints(terminator) or loop)
-            for phi, value in values.items():
-                phi.set_incoming(block, value)
+        if target not in reached and empty.predecessor_count == 1 and not empty.phis and not empty.address_taken:
+            bypassed.append(empty)
+            for phi in target.phis:
+                phi.replace_incoming_block(empty, block)
+        elif not _add_entries(block, empty, target):
+            continue
+        detours[empty] = target
+        reached.add(target)
+        if is_latch and (loop := empty.terminator.get_metadata("llvm.loop")):
+            terminator.set_metadata("llvm.loop", loop_hints(terminator) or loop)
     if detours:
         terminator.set_targets([detours.get(old, old) for old in terminator.targets])
+        for empty in bypassed:
+            empty.terminator.erase()
         for empty in detours:
             empty.remove_phi_entries(block)
         block.function.remove_blocks(
             [empty for empty in detours if not empty.predecessor_count and not empty.address_taken]
         )
         _fold_terminator(block)
+
+
+def _add_entries(block: Block, empty: Block, target: Block) -> bool:
+    """Give the phis of `target` what they would get from `block` by way of `empty`, unless one has another value."""
+    values = {phi: _seen_from(block, empty, phi.value_from(empty)) for phi in target.phis}
+    if any(phi.has_incoming(block) and phi.value_from(block) is not value for phi, value in values.items()):
+        return False
+    for phi, value in values.items():
+        phi.set_incoming(block, value)
+    return True
 
 
 def _forwards_to(block: Block) -> Block | None:

@@ -33,8 +33,8 @@ class Escape(FunctionAnalysis[EscapeResult]):
 
     def run(self, function: Function, analyses: Analyses) -> EscapeResult:
         """Follow the addresses of the function's locals."""
-        policy = self.options.policy
-        return EscapeResult(function, policy, partial(analyses[EscapeSummaries].of, policy=policy))
+        policy, summaries = self.options.policy, analyses[EscapeSummaries]
+        return EscapeResult(function, policy, partial(summaries.of, policy=policy), summaries.tags)
 
     def format(self, result: EscapeResult) -> str:
         """Why each local escapes, and then the classes and groups."""

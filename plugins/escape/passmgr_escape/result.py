@@ -31,14 +31,14 @@ class EscapeResult:
     equal ones, and builds new pointers from old ones, but not once it drops a flag such as `nsw` or `inbounds`.
     """
 
-    def __init__(self, function: Function, policy: Policy, summary_of: SummaryOf) -> None:
+    def __init__(self, function: Function, policy: Policy, summary_of: SummaryOf, tags: TypeTags | None = None) -> None:
         self.function = function
         self._table = table = OriginTable(function, policy, summary_of)
         self._uses = uses = Uses(table, summary_of)
         self._escaped: set[Value] = set(table.locals if table.returns_twice else uses.escaping(uses.leaks))
         self._addresses = Addresses(function.module.layout)
         self._objects = Objects(self._addresses)
-        self._tags = TypeTags(function.module.metadata)
+        self._tags = tags or TypeTags(function.module.metadata)
         self._constant: dict[Value, bool] = {}
         self._hidden: dict[Value, bool] = {}
 

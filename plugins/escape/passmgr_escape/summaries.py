@@ -14,6 +14,7 @@ from passmgr.ir import Alloca, Argument, Function, Module, PointerType, Ret
 from passmgr.transforms import promote_allocas
 from passmgr_escape.calls import Policy, Summary, SummaryOf
 from passmgr_escape.origins import OriginTable
+from passmgr_escape.tbaa import TypeTags
 from passmgr_escape.uses import Uses
 
 _NOTHING = Summary(frozenset(), {}, False)
@@ -24,6 +25,8 @@ class SummaryTable:
 
     def __init__(self, module: Module) -> None:
         self.bodies = {function: function.copy() for function in module.definitions if _has_summary(function)}
+        self.tags = TypeTags(module.metadata)
+        """What is known of the module's `!tbaa` tags, which its functions share."""
         self._promoted: dict[Function, Function] = {}
         self._found: dict[Policy, dict[Function, Summary]] = {"precise": {}, "conservative": {}}
 

@@ -125,13 +125,15 @@ class Solver:
     def _constants_into(self, block: Block) -> list[tuple[Phi, Block, Constant]]:
         """Each operand of the block's phis that the branches have shown to be a constant on its edge."""
         found, predicates, phis = [], self._predicates, block.phis
-        for source in self._forward_sources(block) if phis else ():
-            more = predicates.equalities(self._edge_facts(source, block))
-            for phi in phis if more or predicates.equal else ():
-                number = self._along(phi, source)
-                if number in more or number in predicates.equal:
-                    better = predicates.infer(number, source.terminator, phi, more)
-                    if isinstance(better, Constant):
+        if not phis:
+            return []
+        on_edges = {each: predicates.equalities(self._edge_facts(each, block)) for each in self._forward_sources(block)}
+        told, equal = set().union(*on_edges.values()), predicates.equal
+        for phi in phis:
+            for number, source in zip(map(self.numbers.get, phi.operands, phi.operands), phi.blocks, strict=True):
+                if (number in equal or number in told) and source in on_edges:
+                    better = predicates.infer(number, source.terminator, phi, on_edges[source])
+                    if better is not number and isinstance(better, Constant):
                         found.append((phi, source, better))
         return found
 
@@ -382,7 +384,8 @@ class Solver:
 
     def _join(self, phi: Phi, sources: list[Block], equalities: list[dict[Value, Value]]) -> Value:
         self.inexact.discard(phi)
-        arms = [self._along(phi, source) for source in sources]
+        along = dict(zip(phi.blocks, map(self.numbers.get, phi.operands, phi.operands), strict=True))
+        arms = [along[source] for source in sources]
         distinct = [arm for arm in dict.fromkeys(arms) if type(arm) is not Poison and type(arm) is not Undef]
         if arms.count(arms[0]) == len(arms):
             return arms[0]
@@ -404,7 +407,7 @@ class Solver:
                     return candidate
         gate = self._gates.get(phi.block) or self._make_gate(phi.block)
         by_source = {
-            source: self._predicates.infer(arm, source.terminator, phi, more) if more or arm in equal else arm
+            source: self._predicates.infer(arm, source.terminator, phi, more) if arm in more or arm in equal else arm
             for arm, source, more in zip(arms, sources, equalities, strict=True)
         }
         return self.table.phi(phi, PhiExpression(gate.fork, tuple([by_source[source] for source in gate.sources])))

@@ -19,7 +19,22 @@ from typing import NamedTuple
 from passmgr_ssa import MemorySSA, Version
 
 from passmgr.analyses import LoopForest
-from passmgr.ir import Block, Builder, Call, Cast, DominatorTree, Function, Instruction, Load, Phi, Select, Store, Value
+from passmgr.ir import (
+    Block,
+    Builder,
+    Call,
+    Cast,
+    Constant,
+    DominatorTree,
+    Function,
+    GlobalVariable,
+    Instruction,
+    Load,
+    Phi,
+    Select,
+    Store,
+    Value,
+)
 from passmgr.ir.folding import fold_load
 from passmgr.ir.semantics import can_phi
 from passmgr.transforms import SSAUpdater, erase_dead
@@ -47,6 +62,8 @@ class Loads:
     ) -> None:
         """Without `edges`, no load is added."""
         self.removed = self.moved = 0
+        self.has_uncovered_more = False
+        """Whether a load gave way to a constant, or went from a loop, where a little more is worth much."""
         self._tell = tell
         self._memory, self._tree, self._loops = memory, dominators, loops
         self._may_insert = edges is not None
@@ -94,6 +111,7 @@ class Loads:
     def _replace(self, load: Load, value: Value, how: str = "removed as redundant") -> None:
         self._tell(how, load)
         pointer = load.pointer
+        self.has_uncovered_more |= isinstance(value, Constant) or self._loops.innermost(load.block) is not None
         load.replace_with(value)
         self.removed += 1
         if not isinstance(pointer, Load):
@@ -114,7 +132,9 @@ class Loads:
                 found = self._reader.after_load(earlier, pointer, load.type)
                 if found is not None:
                     return found
-        constant = None if at is load else fold_load(load.type, pointer, self._layout)
+        if at is load or type(place.object) is not GlobalVariable:
+            return None
+        constant = fold_load(load.type, pointer, self._layout)
         return None if constant is None else Contents(constant)
 
     def _follows(self, load: Load, version: Version) -> bool:

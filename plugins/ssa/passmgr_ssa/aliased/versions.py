@@ -15,8 +15,6 @@ from operator import itemgetter
 
 from passmgr.ir import Alloca, Block, DominatorTree, Instruction
 
-_FRONTIER_ENTRIES_PER_BLOCK = 16
-
 
 class Version:
     """One state of a virtual variable: that on entry, that after a write, or a phi. Versions hash by identity."""
@@ -152,7 +150,7 @@ class Flow:
     def __init__(self, tree: DominatorTree) -> None:
         self.tree = tree
         self.blocks = tree.preorder
-        self.position = {block: position for position, block in enumerate(self.blocks)}
+        self.position = tree.positions
         self._sources: dict[int, _Sources] = {}
 
     def sources(self, join: int) -> _Sources:
@@ -172,7 +170,7 @@ class Flow:
         defining.discard(0)
         if not defining:
             return ()
-        frontiers = self._frontiers
+        frontiers = self.tree.frontiers()
         if frontiers is None:
             blocks = self.tree.iterated_frontier([self.blocks[position] for position in defining])
             return [self.position[block] for block in blocks if self.matters_at(self.position[block], variable)]
@@ -185,29 +183,6 @@ class Flow:
                     if join not in defining:
                         pending.append(join)
         return found
-
-    @cached_property
-    def _frontiers(self) -> dict[int, list[int]] | None:
-        """Each block's dominance frontier, or None if they grow quadratic, as they do in a deep nest of loops."""
-        frontiers: dict[int, list[int]] = {}
-        position, parent = self.position, self.tree.parent
-        room = _FRONTIER_ENTRIES_PER_BLOCK * len(self.blocks)
-        for join, block in enumerate(self.blocks):
-            if block.predecessor_count < 2:
-                continue
-            dominator = parent(block)
-            runner: Block | None
-            for runner in block.predecessors:
-                while runner is not dominator and runner in position:
-                    frontier = frontiers.setdefault(position[runner], [])
-                    if frontier and frontier[-1] == join:
-                        break
-                    frontier.append(join)
-                    room -= 1
-                    runner = parent(runner)
-            if room < 0:
-                return None
-        return frontiers
 
     @cached_property
     def _earliest(self) -> list[int]:

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 from passmgr_escape import Alias
 
 from passmgr.ir import Instruction, Store, Value
+from passmgr_ssa.aliased.allowance import Allowance
 from passmgr_ssa.aliased.versions import Version
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Walker:
         self._escape = memory.escape
         self._store_size = memory.layout.store_size
         self._dominates = memory.flow.tree.dominates
+        self._allowance = Allowance(_STEPS)
         self._answers: dict[tuple[Value, int | None, str | None], dict[Version, Version]] = {}
 
     def clobber(self, start: Version, pointer: Value, size: int | None, access: Instruction | None) -> Version:
@@ -44,46 +46,48 @@ class Walker:
             return start.variable.entry
         tag = None if access is None else access.get_metadata("tbaa")
         answers = self._answers.setdefault((pointer, size, tag), {})
-        version, steps, passed = start, _STEPS, []
-        while (previous := version.previous) is not None and steps > 0:
+        if start in answers:
+            return answers[start]
+        version, allowance, passed = start, self._allowance, []
+        allowance.start()
+        while (previous := version.previous) is not None and allowance.steps > 0:
             if version in answers:
                 version = answers[version]
                 break
             passed.append(version)
             if version.instruction is None:
-                steps = self._cross(version, pointer, size, access, steps)
-                if steps < 0:
+                if not self._can_cross(version, pointer, size, access):
                     break
             elif self._may_write(version, version.instruction, pointer, size, access, False):
                 break
-            steps -= 1
+            allowance.steps -= 1
             version = previous
         for each in passed:
             answers[each] = version
         return version
 
-    def _cross(self, phi: Version, pointer: Value, size: int | None, access: Instruction | None, steps: int) -> int:
-        """The steps left after finding that nothing between a phi and its dominator clobbers. Else negative."""
-        dominates, block = self._dominates, phi.block
+    def _can_cross(self, phi: Version, pointer: Value, size: int | None, access: Instruction | None) -> bool:
+        """Whether the steps that are left show that nothing between a phi and its dominator clobbers."""
+        dominates, block, allowance = self._dominates, phi.block, self._allowance
         base = self._escape.address(pointer).base
         varies = isinstance(base, Instruction) and self._may_follow(base, phi)
         visited = {phi, phi.previous}
         pending = [phi]
         for version in pending:
             inputs = version.inputs
-            steps -= len(inputs)
-            if steps < 0:
-                return -1
+            if len(inputs) > allowance.steps:
+                return False
+            allowance.steps -= len(inputs)
             for earlier in inputs:
                 if earlier not in visited:
                     writer = earlier.instruction
                     if writer is not None:
                         looped = varies and dominates(block, earlier.block)
                         if self._may_write(earlier, writer, pointer, size, access, looped):
-                            return -1
+                            return False
                     visited.add(earlier)
                     pending.append(earlier)
-        return steps
+        return True
 
     def _may_follow(self, value: Instruction, phi: Version) -> bool:
         # A value that is in no block, or in a new one, could stand anywhere. New blocks count as unreachable, which

@@ -14,6 +14,7 @@ from passmgr_escape import Alias
 
 from passmgr.ir import PTR, VOID, Alloca, Argument, Call, CallBase, Instruction, Value
 from passmgr_ssa.aliased import MemorySSA, Version
+from passmgr_ssa.aliased.allowance import Allowance
 from passmgr_ssa.aliased.versions import Variable
 from passmgr_ssa.dse.writes import Write, as_write, is_plain_write
 
@@ -30,6 +31,7 @@ class Liveness:
         self._later: dict[Variable, dict[Version, list[Version]]] = {}
         self._observed: dict[Variable, set[Version]] = {}
         self._dead: set[Instruction] = set()
+        self._allowance = Allowance(_STEPS)
 
     def is_dead(self, write: Write) -> bool:
         """The caller must erase the write if so: later answers rely on that."""
@@ -50,12 +52,14 @@ class Liveness:
         size = write.size
         pending = [(start, _ALL if size is None or size > _MOST_BYTES_TRACKED else (1 << size) - 1, False)]
         visited = set(pending)
-        steps = _STEPS
+        allowance = self._allowance
+        allowance.start()
         for version, left, looped in pending:
             following = later.get(version, ())
-            steps -= len(version.readers) + len(following)
-            if steps < 0:
+            steps = len(version.readers) + len(following)
+            if steps > allowance.steps:
                 return False
+            allowance.steps -= steps
             for reader in version.readers:
                 if not reader.is_erased and self._reads(reader, write, left, looped, private, start.variable):
                     return False
