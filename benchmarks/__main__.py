@@ -6,12 +6,13 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, growth, peers, programs, uses
+from benchmarks import builds, growth, loops, peers, programs, uses
 
 SECTIONS = {
     "programs": programs.report,
     "xdsl": peers.report,
     "growth": growth.report,
+    "loops": loops.report,
     "uses": uses.report,
     "build": builds.report,
 }

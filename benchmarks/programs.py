@@ -16,7 +16,7 @@ _RUSTC = "rustc --edition 2021 -O -C no-prepopulate-passes -C codegen-units=1 --
 
 
 def report(folder: Path, repeat: int) -> None:
-    modules = _emit(folder)
+    modules = emit(folder)
     header = ["Program", "Instructions", "`-j 1`, s", "`-j 2`, s", "opt-22, s", "`-j 2` / opt", "MB", "opt-22, MB"]
     table("Whole process", [*header, "Executed / opt"], (_compare(module, repeat) for module in modules))
     split = {module.name: phases(module, "default", repeat) for module in modules}
@@ -25,7 +25,7 @@ def report(folder: Path, repeat: int) -> None:
     table("CPU seconds of each phase", ["Phase", *split], rows)
 
 
-def _emit(folder: Path) -> list[Path]:
+def emit(folder: Path) -> list[Path]:
     modules = []
     for source in sorted(Path(__file__).with_name("programs").iterdir()):
         compiler = (_RUSTC if source.suffix == ".rs" else _CLANG).split()

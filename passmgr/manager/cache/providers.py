@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from passmgr.manager.bases import Analysis, Component, ModuleAnalysis, Reads, Requirement
+from passmgr.manager.bases import Analysis, Component, FunctionAnalysis, ModuleAnalysis, Reads, Requirement
 from passmgr.manager.errors import PipelineError, did_you_mean
+
+if TYPE_CHECKING:
+    from passmgr.ir import Function
+    from passmgr.manager.cache.results import Analyses
 
 MAX_REQUIREMENT_DEPTH = 64
 
@@ -45,6 +49,16 @@ def module_providers(declared: Declared) -> list[Provider]:
     return list(found)
 
 
+class _Absent(FunctionAnalysis[None]):
+    """Stands for an optional requirement, such as "invariants?", that no plugin provides."""
+
+    name = "absent"
+    reads = Reads.NOTHING
+
+    def run(self, function: Function, analyses: Analyses) -> None:
+        return None
+
+
 class Providers:
     """Finds the analyses that a pipeline needs, and refuses a cycle or a missing one."""
 
@@ -64,7 +78,9 @@ class Providers:
         """Resolve `requires` for `asker`, whose name is `owner`. `chain` has the analyses that led to it."""
         declared: Declared = {}
         for requirement in requires:
-            kind = self._find(requirement, asker) if isinstance(requirement, str) else requirement
+            kind = self._find(requirement.removesuffix("?"), asker) if isinstance(requirement, str) else requirement
+            if kind is None and str(requirement).endswith("?"):
+                kind = _Absent
             if kind is None:
                 hint = did_you_mean(str(requirement), self._known)
                 raise PipelineError(f"'{owner}' requires the analysis '{requirement}', which no plugin provides{hint}")

@@ -28,6 +28,7 @@ def passmgr_analyses() -> list[Deferred]:
     """The analyses to register."""
     return [
         Deferred("loop-effects", "passmgr_loops.effects:LoopEffects"),
+        Deferred("loop-recurrences", "passmgr_loops.evolution:LoopRecurrences"),
         Deferred("scalar-evolution", "passmgr_loops.evolution:ScalarEvolution"),
     ]
 

@@ -11,6 +11,7 @@ Here `%x.2 <= %y` holds on entry and is kept by the back edge, so in `%done` the
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from math import gcd
@@ -46,7 +47,14 @@ _MAX_PAIRED_PHIS = 8
 class LoopFacts:
     """The result of `Invariants`. Answers are worked out on demand, and an edit of the function starts that afresh."""
 
-    def __init__(self, function: Function, dominators: DominatorTree, loops: LoopForest) -> None:
+    def __init__(
+        self,
+        function: Function,
+        dominators: DominatorTree,
+        loops: LoopForest,
+        by_recurrences: Callable[[ICmp], bool | None] | None = None,
+    ) -> None:
+        self._by_recurrences = by_recurrences or (lambda compare: None)
         self._start(Program(function, dominators, loops))
 
     def _start(self, program: Program) -> None:
@@ -64,10 +72,12 @@ class LoopFacts:
         return self._program
 
     def decide(self, compare: Instruction) -> bool | None:
-        """The answer of an `icmp` of integers where it stands, if invariants and the branches above settle it."""
+        """The answer of an `icmp` where it stands, if invariants, recurrences or the branches above settle it."""
         program = self._current()
-        if type(compare) is not ICmp or not width_of(compare.lhs) or compare.block not in program.position:
+        if type(compare) is not ICmp or compare.block not in program.position:
             return None
+        if not width_of(compare.lhs):
+            return self._by_recurrences(compare)
         if compare not in self._answers:
             self._answers[compare] = self._decide(compare)
         return self._answers[compare]
@@ -144,7 +154,7 @@ class LoopFacts:
                 self._note_result(succeeded=True)
                 return not truth
         self._note_result(succeeded=False)
-        return None
+        return self._by_recurrences(compare)
 
     def _note_result(self, *, succeeded: bool) -> None:
         self._triage.failures = 0 if succeeded else self._triage.failures + 1
@@ -208,11 +218,12 @@ class Invariants(FunctionAnalysis[LoopFacts]):
     """Relations among the integers of each loop that hold every time its header is reached."""
 
     name = "invariants"
-    requires = (Dominators, Loops)
+    requires = (Dominators, Loops, "loop-recurrences?")
 
     def run(self, function: Function, analyses: Analyses) -> LoopFacts:
         """Make the result. It proves nothing until it is asked."""
-        return LoopFacts(function, analyses[Dominators], analyses[Loops])
+        by_recurrences = getattr(analyses["loop-recurrences?"], "decide", None)
+        return LoopFacts(function, analyses[Dominators], analyses[Loops], by_recurrences)
 
     def format(self, result: LoopFacts) -> str:
         """Each loop's header, with its invariants beneath."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 from passmgr import Analyses, FunctionAnalysis
 from passmgr.analyses import LinearForm, Loop, Loops
@@ -11,11 +11,11 @@ from passmgr_loops.evolution.algebra import Iteration, Operation, Product
 from passmgr_loops.evolution.result import Evolution
 
 
-class ScalarEvolution(FunctionAnalysis[Evolution]):
-    """How integers and pointers change from one iteration of a loop to the next, and how often each loop runs."""
+class LoopRecurrences(FunctionAnalysis[Evolution]):
+    """Scalar evolution without what `invariants` proves, so that `invariants` can use it."""
 
-    name = "scalar-evolution"
-    requires = (Loops,)
+    name = "loop-recurrences"
+    requires: ClassVar[tuple[Any, ...]] = (Loops,)
 
     def run(self, function: Function, analyses: Analyses) -> Evolution:
         """Make the result. It works nothing out until it is asked."""
@@ -37,6 +37,17 @@ class ScalarEvolution(FunctionAnalysis[Evolution]):
         """The same as data, with each form as text."""
         names = Names(result.forest.function)
         return {"loops": [_describe(result, loop, names) for loop in result.forest]}
+
+
+class ScalarEvolution(LoopRecurrences):
+    """How integers and pointers change from one iteration of a loop to the next, and how often each loop runs."""
+
+    name = "scalar-evolution"
+    requires: ClassVar[tuple[Any, ...]] = (Loops, "invariants?")
+
+    def run(self, function: Function, analyses: Analyses) -> Evolution:
+        """Make the result. It works nothing out until it is asked."""
+        return Evolution(analyses[Loops], analyses["invariants?"] if analyses[Loops] else None)
 
 
 def _describe(evolution: Evolution, loop: Loop, names: Names) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Exits:
         self._evolution = evolution
         self._loop = loop
         body = Body(loop)
-        self._leaving = [block for block in body.order if body.leaves(block)]
+        self._leaving = [block for block in body.order if body.leaves(block) and not self._is_never_left(block, body)]
         self.conditions: dict[Block, list[tuple[Value, bool]]] = {}
         """For each exiting block that every iteration passes, the conditions that must all be so for it to go on."""
         for block in self._leaving if loop.latch else ():
@@ -52,6 +52,14 @@ class Exits:
             found[block] = self._earliest(counts)
         others = [UNKNOWN] * (len(found) < len(self._leaving) or not found)
         return found, self._earliest([*found.values(), *others])
+
+    def _is_never_left(self, block: Block, body: Body) -> bool:
+        """Whether `invariants` has proved that a block's exit test always keeps control in the loop."""
+        invariants = self._evolution.invariants
+        branch = exit_branch(block, self._loop) if invariants and block not in body.inner else None
+        if invariants is None or branch is None or type(branch.condition) is not ICmp:
+            return False
+        return invariants.decide(branch.condition) == (branch.if_true in self._loop)
 
     def _earliest(self, counts: list[Count]) -> Count:
         if len(counts) == 1:

@@ -7,7 +7,7 @@ though never for another value of the same form.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from passmgr.analyses import LinearForm, Loop, LoopForest, edge_facts
 from passmgr.errors import IRError
@@ -42,14 +42,28 @@ _MOST_GUARDS = 12
 _EXTREMES = ("smin", "smax", "umin", "umax")
 
 
+class Invariants(Protocol):
+    """What the analysis `invariants`, of passmgr-gvn, has proved."""
+
+    def decide(self, compare: Instruction) -> bool | None:
+        """The answer of a comparison."""
+
+    def equalities(self, source: Block, target: Block) -> list[tuple[Value, Value]]:
+        """The pairs of values that are equal on an edge out of a loop."""
+
+
 class Evolution:
     """How the integers and pointers of a function change from one iteration to the next.
 
-    An edit that changes a value, a flag or an edge calls for a new one: `Evolution(loop.forest)`.
+    A loop pass may make its own, `Evolution(loop.forest)`. After an edit the answers are worked out afresh, unless
+    `follows_edits` is turned off. An edit of an edge calls for a new one.
     """
 
-    def __init__(self, forest: LoopForest) -> None:
+    def __init__(self, forest: LoopForest, invariants: Invariants | None = None) -> None:
         self.forest = forest
+        self.invariants = invariants
+        self.follows_edits = True
+        self._revision = forest.function.revision
         self.layout = forest.function.module.layout
         self.algebra = Algebra()
         self.anywhere = Bounds(self.algebra, self.most_iterations)
@@ -69,6 +83,7 @@ class Evolution:
 
     def of(self, value: Value) -> LinearForm:
         """The form of an integer or a pointer."""
+        self._catch_up()
         if value in self._answers:
             known: LinearForm = self._answers[value]
             return known
@@ -128,8 +143,10 @@ class Evolution:
     def exit_value(self, value: Value, loop: Loop, exiting: Block | None = None) -> LinearForm | None:
         """What a value of the loop is in the last iteration; with `exiting`, given that the loop is left from there."""
         counter = self.recurrence(value, loop)
-        if counter is None or counter.step.is_zero:
-            return counter and counter.start
+        if counter is None:
+            return self._equal_on_exit(value, loop, exiting)
+        if counter.step.is_zero:
+            return counter.start
         count = self.count(loop, exiting).exact
         if count is None:
             return None
@@ -149,7 +166,7 @@ class Evolution:
             for side, value in ((relation, compare.lhs), (relation.swapped(), compare.rhs)):
                 if self._always_holds(side, value, loop):
                     return truth
-        return None
+        return self.invariants.decide(compare) if self.invariants else None
 
     # Loops
 
@@ -165,6 +182,7 @@ class Evolution:
 
     def exits(self, loop: Loop) -> Exits:
         """The loop's exit tests."""
+        self._catch_up()
         if (Exits, loop) not in self._answers:
             self._answers[Exits, loop] = Exits(self, loop)
         found: Exits = self._answers[Exits, loop]
@@ -182,8 +200,21 @@ class Evolution:
 
     # The work
 
+    def _catch_up(self) -> None:
+        if self._revision != self.forest.function.revision and self.follows_edits:
+            self._revision, self._answers = self.forest.function.revision, {}
+            self.anywhere = Bounds(self.algebra, self.most_iterations)
+
+    def _equal_on_exit(self, value: Value, loop: Loop, exiting: Block | None) -> LinearForm | None:
+        edges = [edge for edge in loop.exit_edges if exiting in (None, edge[0])] if self.invariants else []
+        for found, other in self.invariants.equalities(*edges[0]) if self.invariants and len(edges) == 1 else ():
+            if found is value and self.algebra.is_invariant(self.of(other), loop):
+                return self.of(other)
+        return None
+
     def _answer(self, question: Hashable, work: Callable[[], _T], otherwise: _T) -> _T:
         """Answer once. A question that leads back to itself, or too deep, gets an answer that is always safe."""
+        self._catch_up()
         if question not in self._answers:
             if question in self._open or len(self._open) > _DEEPEST:
                 return otherwise

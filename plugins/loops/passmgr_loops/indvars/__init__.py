@@ -23,13 +23,10 @@ class IndVars(LoopPass):
     adds_effects = False
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
-        """Take each step in turn, with a new evolution after each that changed something."""
+        """Take each step in turn."""
         function = loop.function
-        first = revision = function.revision
-        evolution = Evolution(loop.forest)
+        first, evolution = function.revision, Evolution(loop.forest)
         for step in (simplify_users, compute_exit_values, drop_exits, widen_counters, merge_counters):
-            if function.revision != revision:
-                revision, evolution = function.revision, Evolution(loop.forest)
             step(self, loop, evolution)
         if function.revision != first:
             sink(self, loop)

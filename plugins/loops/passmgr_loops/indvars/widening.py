@@ -38,7 +38,6 @@ def widen_counters(pass_: LoopPass, loop: Loop, evolution: Evolution) -> None:
                 pass_.remark(f"widened a counter to {widest.type}", phi)
                 pass_.count("counters widened")
                 plan.apply()
-                evolution = Evolution(loop.forest)
                 break
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passmgr import LoopPass
 from passmgr.analyses import Loop
-from passmgr.ir import Add, And, BinaryOp, Call, Instruction, Load, Mul, Or, Phi, Xor
+from passmgr.ir import Add, And, BinaryOp, Block, Call, Instruction, Load, Mul, Or, Phi, Xor
 from passmgr.ir.folding import simplify
 from passmgr.ir.semantics import can_merge, can_phi, drop_unsafe_promises
 from passmgr_loops.body import ends_of, is_invariant
@@ -13,6 +13,7 @@ from passmgr_loops.effects import accessed_arguments
 from passmgr_loops.licm.safety import Safety
 
 _ASSOCIATIVE = (Add, Mul, And, Or, Xor)
+_FAR = 4
 
 
 def hoist(pass_: LoopPass, safety: Safety) -> None:
@@ -34,9 +35,21 @@ def hoist(pass_: LoopPass, safety: Safety) -> None:
             else:
                 pass_.remark(f"hoisted {instruction.opcode}", instruction)
                 pass_.count("instructions hoisted")
-                if instruction not in safety.certain:
+                far = _far_preheader(instruction, loop) if safety.may_speculate and loop.depth > _FAR else None
+                if far or instruction not in safety.certain:
                     drop_unsafe_promises(instruction)
-                drop_line(instruction.insert_before(end))
+                drop_line(instruction.insert_before(far.terminator if far else end))
+
+
+def _far_preheader(instruction: Instruction, loop: Loop) -> Block | None:
+    """Where an instruction will end up in a deep nest. To climb there loop by loop would take quadratic time."""
+    operands = [each for each in instruction.operands if isinstance(each, Instruction)]
+    depth = max((loop.forest.depth(each.block) for each in operands), default=0) + 1
+    if loop.depth - depth < _FAR or not instruction.is_speculatable:
+        return None
+    while loop.parent is not None and loop.depth > depth:
+        loop = loop.parent
+    return loop.preheader if all(is_invariant(each, loop) for each in operands) else None
 
 
 def _obstacle(instruction: Instruction, safety: Safety) -> str | None:

@@ -63,6 +63,7 @@ class LoopUnroll(FunctionPass):
             forest = analyses[Loops]
             form_lcssa(function, forest)
             evolution, chosen, later = Evolution(forest), [], set[Block]()
+            evolution.follows_edits = False  # What is done to one loop changes no answer about another.
             for loop in reversed(list(forest)):
                 is_due = loop.header not in later and (waiting is None or loop.header in waiting)
                 if is_due and (choice := _choose(self, loop, evolution, self.options)):
