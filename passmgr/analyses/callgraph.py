@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any
 
-from passmgr.ir import CallBase, Function, Module
+from passmgr.ir import CallBase, Function, Global, Instruction, Module
+from passmgr.ir.modules.reads import current_reads, users_beside
 from passmgr.manager.bases import ModuleAnalysis
 from passmgr.manager.cache import Analyses
 
@@ -92,7 +93,20 @@ class SCC:
 
         Only a callee that a pass has just uncovered may not be. The component is then visited again, after it.
         """
+        self._note("finished", function)
         return function in self._finished
+
+    def users_of(self, item: Global) -> list[Instruction | Global]:
+        """What uses a global: instructions of the component and, in place of any other, the function that holds it.
+
+        Unlike `Global.users`, this lets a `cacheable` pass be cached.
+        """
+        self._note("users", item)
+        return users_beside(item, self._members)
+
+    def _note(self, kind: str, item: Global) -> None:
+        if (reads := current_reads(self.module)) is not None:
+            reads[kind, item] = None
 
     def __repr__(self) -> str:
         return f"<component {' '.join(function.text for function in self.functions)}>"

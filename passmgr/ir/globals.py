@@ -54,6 +54,7 @@ class Global(Constant):
     @property
     def name(self) -> str:
         """The name without its `@`; "" if it has only a number. To assign it is to call `Module.rename`."""
+        self._module._note("name", self)
         return self._name
 
     @name.setter
@@ -210,6 +211,7 @@ class Global(Constant):
 
     def get_metadata(self, kind: str) -> str | None:
         """The first node that is attached as `kind`, as text."""
+        self._module._note("header", self)
         return next((node for each, node in self._header.attachments if each == kind), None)
 
     def attachment(self, kind: str) -> MDNode | None:
@@ -219,6 +221,7 @@ class Global(Constant):
 
     def attachments(self, kind: str) -> tuple[MDNode, ...]:
         """Every node that is attached as `kind`. A global may have several of `!type`, and a variable of `!dbg`."""
+        self._module._note("header", self)
         return tuple([self._module.metadata.node(node) for each, node in self._header.attachments if each == kind])
 
     def set_metadata(self, kind: str, node: MDNode | str | None) -> None:
@@ -243,12 +246,14 @@ class Global(Constant):
 
         A user is an instruction, or a global whose initialiser, aliasee, personality, prefix or prologue names it.
         """
+        self._module._note("everything", "the users of a global")
         self._module._require_whole_view(f"the users of {self._text}")
         return tuple(self._module._uses.users(self))
 
     @property
     def references(self) -> tuple[Global, ...]:
         """The globals that it is a user of, itself or through its body. A body that is still text stays so."""
+        self._module._note("everything", "the references of a global")
         return tuple(self._module._uses.references(self))
 
     def replace_uses(self, new: Constant, where: Callable[[Instruction | Global], bool] | None = None) -> None:
@@ -263,6 +268,7 @@ class Global(Constant):
 
         A function takes the attributes of the result and of each parameter whose type is the same.
         """
+        self._module._note("header", model)
         if model.__class__ is not self.__class__ or model._module is not self._module:
             raise IRError(f"{self._text} can take attributes only from a global of its own kind and module")
         own = self._header
@@ -354,6 +360,7 @@ class GlobalVariable(Global):
     @property
     def initializer(self) -> Constant | None:
         """What it holds when the program starts. To assign None makes it an `external` declaration."""
+        self._module._note("header", self)
         value = self._header.value
         if callable(value):
             value = value()
@@ -467,6 +474,7 @@ class GlobalAlias(Global):
     @property
     def aliasee(self) -> Constant:
         """The global, or the expression on one, that it stands for. Of an ifunc, the resolver."""
+        self._module._note("header", self)
         return cast(Constant, self._header.value)
 
     @aliasee.setter
@@ -569,6 +577,7 @@ class Callee(Global):
     @property
     def personality(self) -> Constant | None:
         """The function that handles its exceptions. A body with a pad or a `resume` needs one."""
+        self._module._note("header", self)
         return self._header.personality
 
     @personality.setter
@@ -578,6 +587,7 @@ class Callee(Global):
     @property
     def prefix(self) -> Constant | None:
         """Data that is placed just before its entry point."""
+        self._module._note("header", self)
         return self._header.prefix
 
     @prefix.setter
@@ -587,6 +597,7 @@ class Callee(Global):
     @property
     def prologue(self) -> Constant | None:
         """Data that is placed at its entry point, and runs as code."""
+        self._module._note("header", self)
         return self._header.prologue
 
     @prologue.setter

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from passmgr.errors import IRError
 from passmgr.ir.basics.attributes import NO_ATTRIBUTES, Attributes
@@ -69,6 +69,8 @@ class Comdat:
     @property
     def members(self) -> tuple[Constant, ...]:
         """Its functions and variables, in the module's order. As in LLVM, a comdat with none is not printed."""
+        for member in self._members:
+            cast(Any, member)._module._note("everything", "the members of a comdat")
         return tuple(sorted(self._members, key=self._members.__getitem__))
 
     def __repr__(self) -> str:

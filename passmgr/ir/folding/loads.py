@@ -22,6 +22,8 @@ def fold_load(type: Type, pointer: Value, layout: DataLayout, offset: int = 0) -
     base, start = strip_offsets(pointer, layout)
     if not isinstance(base, GlobalVariable):
         return None
+    if base._is_fixed():
+        base._module._note("header", base)
     table = base._header.value
     if isinstance(table, UnreadArray) and base._is_fixed() and (step := _stride(table.type, layout)):
         index, inside = divmod(start + offset, step)

@@ -63,6 +63,8 @@ class Function(Callee):
     @property
     def arguments(self) -> tuple[Argument, ...]:
         """Its parameters, as values for its body."""
+        if (reads := self._module._reads) is not None:
+            reads["body", self] = None
         body = self._body
         if not body.is_parsed:
             body.load()
@@ -71,6 +73,8 @@ class Function(Callee):
     @property
     def entry(self) -> Block:
         """The first block. It is an error to ask a declaration."""
+        if (reads := self._module._reads) is not None:
+            reads["body", self] = None
         body = self._body
         if not body.is_parsed:
             body.load()
@@ -81,6 +85,8 @@ class Function(Callee):
     @property
     def blocks(self) -> tuple[Block, ...]:
         """A snapshot in the order of the text, which costs nothing until the list changes."""
+        if (reads := self._module._reads) is not None:
+            reads["body", self] = None
         body = self._body
         if not body.is_parsed:
             body.load()
@@ -239,6 +245,8 @@ class Function(Callee):
 
     def copy(self) -> Function:
         """A twin that is not among the module's functions. It costs nothing while the body is as it was read."""
+        self._module._note("body", self)
+        self._module._note("header", self)
         twin = Function(self._module, self._text, self._function_type, self._header, "", self._type.address_space)
         twin._copy_body(self._body)
         if twin._body.source is not None:
@@ -255,6 +263,8 @@ class Function(Callee):
         self._copy_body(saved._body)
 
     def __str__(self) -> str:
+        self._module._note("body", self)
+        self._module._note("header", self)
         from passmgr.ir.text.printing import format_function
 
         return format_function(self)

@@ -55,7 +55,8 @@ class MetadataMap:
             open_nodes[text] = None
             if self._renew(table.node(text)):
                 changing.append(text)
-            for operand in filter(None, _REFERENCE.findall(table[text])):
+            table._note("node", text)
+            for operand in filter(None, _REFERENCE.findall(table._text_of(text))):
                 if operand not in referrers:
                     pending.append(operand)
                 referrers.setdefault(operand, []).append(text)
@@ -68,7 +69,7 @@ class MetadataMap:
         copied = [text for text in open_nodes if text in changed]
         mapped.update({text: table._reserve() if text in changed else text for text in open_nodes})
         for text in copied:
-            table._define(mapped[text], replace_references(table[text], mapped.__getitem__))
+            table._define(mapped[text], replace_references(table._text_of(text), mapped.__getitem__))
 
 
 def replace_references(text: str, renumber: Callable[[str], str]) -> str:

@@ -20,6 +20,7 @@ _LABELLED = re.compile(r"(?:([A-Za-z_]\w*)\s*:\s*)?(.*)", re.DOTALL)
 _NUMBER = re.compile(r"-?[0-9]{1,4000}")
 _INTEGER_CONSTANT = re.compile(r"i([0-9]{1,4}) (-?[0-9]{1,40})")
 _KEYWORDS = re.compile(r"\w+(?:\s*\|\s*\w+)*")
+_LINE_FIELDS = frozenset({"line", "scopeLine"})
 _KIND = re.compile(r"(?:distinct\s*)?!\s*(\w*)")
 
 
@@ -68,16 +69,17 @@ class MDNode:
     @property
     def kind(self) -> str:
         """The name after its `!`, such as "DILocation"; "" for a tuple."""
-        return kind_of(self._table[self._text])
+        return kind_of(self._table._text_of(self._text))
 
     @property
     def is_distinct(self) -> bool:
         """Whether LLVM keeps it apart from other nodes with the same operands."""
-        return self._table[self._text].startswith("distinct")
+        return self._table._text_of(self._text).startswith("distinct")
 
     @property
     def operands(self) -> tuple[MDOperand, ...]:
         """What a tuple or a `DIExpression` lists; the values of the fields of any other node."""
+        self._table._note("whole node", self._text)
         if self._operands is None:
             texts = self._table.operands(self._text)
             is_labelled = any(":" in text or not text for text in texts)
@@ -87,22 +89,26 @@ class MDNode:
     @property
     def fields(self) -> Mapping[str, MDOperand]:
         """The fields that a specialized node states, by LLVM's names. One that has its default value is left out."""
-        if self._fields is None:
-            self._fields = MappingProxyType({name: self._read(text) for name, text in self._items() if name})
-        return self._fields
+        self._table._note("whole node", self._text)
+        return self._parsed_fields()
 
     def field(self, name: str, wanted: type[_T]) -> _T | None:
         """A field, if it is there and is of the class `wanted`."""
-        value = self.fields.get(name)
+        self._table._note("whole node" if name in _LINE_FIELDS else "node", self._text)
+        value = self._parsed_fields().get(name)
         return value if isinstance(value, wanted) else None
 
     def as_value(self) -> MetadataValue:
         """The node as the argument of a call."""
         return MetadataValue(self._text)
 
-    def replacing(self, **fields: MDOperand) -> MDNode:
-        """A new node like this one but for some fields. None leaves a field out."""
-        return self._table.node(self._table.add(self._with_fields(fields)))
+    def replacing(self, *, distinct: bool = False, **fields: MDOperand) -> MDNode:
+        """A new node like this one but for some fields. None leaves a field out. It is distinct if this one is."""
+        table, text = self._table, self._with_fields(fields)
+        table._note("node", self._text)
+        if not _LINE_FIELDS.isdisjoint(fields):
+            table._note("lines", text)
+        return table.node(table._add("distinct " * (distinct and not self.is_distinct) + text))
 
     def set_field(self, name: str, value: MDOperand) -> None:
         """Change a field, for all that refer to this node. That is for module passes: functions share nodes."""
@@ -121,9 +127,14 @@ class MDNode:
     def _forget(self) -> None:
         self._operands = self._fields = None
 
+    def _parsed_fields(self) -> Mapping[str, MDOperand]:
+        if self._fields is None:
+            self._fields = MappingProxyType({name: self._read(text) for name, text in self._items() if name})
+        return self._fields
+
     def _items(self) -> list[tuple[str | None, str]]:
         """Each operand's label, if it has one, and its text."""
-        matches = map(_LABELLED.fullmatch, self._table.operands(self._text))
+        matches = map(_LABELLED.fullmatch, self._table._operands_of(self._text))
         return [(found[1], found[2]) for found in matches if found]
 
     def _with_fields(self, changed: Mapping[str, MDOperand]) -> str:

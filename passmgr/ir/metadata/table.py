@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from passmgr.errors import IRError
 from passmgr.ir.basics.constants import Constant, ConstantInt, MetadataValue
@@ -48,6 +48,7 @@ class Metadata:
         "_on_edit",
         "_operands",
         "_read_constant",
+        "_reads",
         "_uniqued",
     )
 
@@ -63,6 +64,7 @@ class Metadata:
         self._next: int | None = None
         self._on_edit: Callable[[], None] = lambda: None  # The module's, which counts revisions.
         self._read_constant: Callable[[str], Constant] | None = None  # The reader's.
+        self._reads: dict[tuple[Any, ...], Any] | None = None  # See modules/reads.py.
 
     # Nodes as objects
 
@@ -78,7 +80,7 @@ class Metadata:
                     return self.node(number)
             elif not text.startswith("!") or not text.endswith(("}", ")")):
                 raise IRError(f"'{text}' is not a metadata node")
-            found = self._objects[text] = VIEWS.get(kind_of(self[text]), MDNode)(self, text)
+            found = self._objects[text] = VIEWS.get(kind_of(self._text_of(text)), MDNode)(self, text)
         return found
 
     def make_tuple(self, *operands: MDOperand, distinct: bool = False) -> MDNode:
@@ -139,10 +141,12 @@ class Metadata:
     @property
     def names(self) -> tuple[str, ...]:
         """The names of the named metadata, without their `!`."""
+        self._note("everything", "the list of named metadata")
         return tuple(self._named)
 
     def named(self, name: str) -> tuple[MDNode, ...]:
         """The nodes that named metadata lists, as in `named("llvm.ident")`; none if there is no such name."""
+        self._note("named", name)
         return tuple(map(self.node, self._named.get(name, ())))
 
     def set_named(self, name: str, nodes: Iterable[MDNode] | None) -> None:
@@ -183,15 +187,13 @@ class Metadata:
 
     def __getitem__(self, node: str) -> str:
         """The full text of a node."""
-        return self._nodes.get(node, node)
+        self._note("whole node", node)
+        return self._text_of(node)
 
     def operands(self, node: str) -> tuple[str, ...]:
         """What a node lists: `("!1", "i64 0")` for `!{!1, i64 0}`; `("line: 3", ...)` for a `!DILocation`."""
-        found = self._operands.get(node)
-        if found is None:
-            inside = _INSIDE.match(self[node])
-            found = self._operands[node] = tuple(split_list(inside[1])) if inside else ()
-        return found
+        self._note("whole node", node)
+        return self._operands_of(node)
 
     def fields(self, node: str) -> dict[str, str]:
         """The named fields of a debug-info node: `{"line": "3", "scope": "!8"}`."""
@@ -206,6 +208,10 @@ class Metadata:
 
     def add(self, text: str) -> str:
         """Give a node a number. In a `distinct` node, `!self` stands for the node itself."""
+        self._note("lines", text)
+        return self._add(text)
+
+    def _add(self, text: str) -> str:
         node = self._uniqued.get(text)
         if node is None:
             number = node = self._reserve()
@@ -215,22 +221,42 @@ class Metadata:
                 self._define(node, text)
             if not text.startswith("distinct"):
                 self._uniqued[text] = node
+        self._note("add", node)
         return node
 
     def __str__(self) -> str:
         """The named metadata and then the numbered nodes, a line each."""
+        self._note("everything", "all metadata")
         named = [f"!{spell_metadata_name(name)} = !{{{', '.join(nodes)}}}\n" for name, nodes in self._named.items()]
         numbered = [f"{node} = {text}\n" for node, text in self._nodes.items()]
         return "".join([*named, "\n" * bool(named and numbered), *numbered])
 
     # The bookkeeping behind every edit
 
-    def _reserve(self) -> str:
-        """A new number, for a node that `_define` will spell."""
+    def _note(self, *read: object) -> None:
+        if self._reads is not None:
+            self._reads[read] = None
+
+    def _text_of(self, node: str) -> str:
+        return self._nodes.get(node, node)
+
+    def _operands_of(self, node: str) -> tuple[str, ...]:
+        found = self._operands.get(node)
+        if found is None:
+            inside = _INSIDE.match(self._text_of(node))
+            found = self._operands[node] = tuple(split_list(inside[1])) if inside else ()
+        return found
+
+    def _next_number(self) -> int:
         if self._next is None:
             self._next = max((int(key[1:]) for key in self._nodes), default=-1) + 1
-        node = f"!{self._next}"
-        self._next += 1
+        return self._next
+
+    def _reserve(self) -> str:
+        """A new number, for a node that `_define` will spell."""
+        number = self._next_number()
+        node, self._next = f"!{number}", number + 1
+        self._note("add", node)
         self._nodes[node] = "!{}"
         self._added.append(node)
         return node

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from passmgr.errors import IRError
 from passmgr.ir.basics.attribute_names import OF_FUNCTIONS
-from passmgr.ir.basics.attributes import checked_attributes
+from passmgr.ir.basics.attributes import Attributes, checked_attributes
 from passmgr.ir.basics.constants import Constant, ConstantInt, ConstantString, Null, zero
 from passmgr.ir.basics.header import Comdat, Header, checked_text
 from passmgr.ir.basics.notebook import highlighted
@@ -33,7 +33,8 @@ class Module:
     """
 
     def __init__(self, path: str = "<module>") -> None:
-        self.path = path
+        self._path = path
+        self._reads: dict[tuple[Any, ...], Any] | None = None  # See reads.py.
         self.revision = 0
         self._edits = 0  # The revisions that were not mere additions, and so can matter to any function.
         self._renames = 0  # The edits after which a name may mean another global.
@@ -61,6 +62,16 @@ class Module:
     # The target and the source
 
     @property
+    def path(self) -> str:
+        """The file that it was read from, for messages."""
+        self._note("path")
+        return self._path
+
+    @path.setter
+    def path(self, path: str) -> None:
+        self._path = path
+
+    @property
     def triple(self) -> str:
         """The target, such as "x86_64-pc-linux-gnu"; "" if none is stated."""
         return self._stated.get("triple", "")
@@ -81,6 +92,7 @@ class Module:
     @property
     def source_filename(self) -> str:
         """The name of the file that was compiled; "" if none is stated."""
+        self._note("source_filename")
         return self._stated.get("source_filename", "")
 
     @source_filename.setter
@@ -90,6 +102,7 @@ class Module:
     @property
     def assembly(self) -> str:
         """The module's inline assembly, with a newline after each line."""
+        self._note("assembly")
         return "".join([line if line.endswith("\n") else line + "\n" for line in self._assembly])
 
     @assembly.setter
@@ -132,7 +145,9 @@ class Module:
 
     def get(self, name: str) -> Global | None:
         """The function, variable or alias of this name, given without its `@`."""
-        return self._symbols.get("@" + spell_name(name))
+        text = "@" + spell_name(name)
+        self._note("symbol", text)
+        return self._symbols.get(text)
 
     def function(self, name: str) -> Function:
         """The function of this name. It is an error if there is none."""
@@ -145,13 +160,15 @@ class Module:
 
     def declare(self, name: str, type: FunctionType, attributes: Iterable[str] = ()) -> Function:
         """The function of this name, declared first if the module has none. A function pass may call this."""
-        found = self.get(_checked_name(name))
+        found = self._symbols.get("@" + spell_name(_checked_name(name)))
+        wanted = attributes if isinstance(attributes, str | Attributes) else tuple(attributes)
         if found is None:
-            made = self._new_function(name, type)
-            made._header = made._header._replace(attributes=checked_attributes(attributes, OF_FUNCTIONS))
-            return self._add(made)
+            found = self._new_function(name, type)
+            found._header = found._header._replace(attributes=checked_attributes(wanted, OF_FUNCTIONS))
+            self._add(found)
         if not isinstance(found, Function) or found.function_type is not type:
             raise IRError(f"the module already has a '{name}' that is not a function of type {type}")
+        self._note("declare", found, (wanted,) if isinstance(wanted, str) else tuple(wanted))
         return found
 
     def declare_global(
@@ -229,10 +246,12 @@ class Module:
     @property
     def struct_types(self) -> tuple[StructType, ...]:
         """The named struct types, in order."""
+        self._note("everything", "the list of types")
         return tuple([type for name, type in self._types.items() if isinstance(type, StructType) and type.text == name])
 
     def parse_type(self, text: str) -> Type:
         """The type that some text stands for here, such as the argument of a `byval` attribute."""
+        self._note("type", text)
         return self._metadata._constant(f"{text} poison").type
 
     def add_struct_type(self, name: str, fields: Iterable[Type] | None = None, packed: bool = False) -> StructType:
@@ -255,10 +274,12 @@ class Module:
     @property
     def comdats(self) -> tuple[Comdat, ...]:
         """The comdats that have members, in order."""
+        self._note("everything", "the list of comdats")
         return tuple([comdat for comdat in self._comdats.values() if comdat._members])
 
     def comdat(self, name: str) -> Comdat:
         """The comdat of this name, given without its `$`. If the module has none, it is made, with selection `any`."""
+        self._note("everything", "a comdat by its name")
         if _checked_name(name) not in self._comdats:
             self._comdats[name] = Comdat(name, "any", self._changed)
         return self._comdats[name]
@@ -313,11 +334,17 @@ class Module:
 
     def users_of(self, target: Global) -> list[Instruction]:
         """The instructions that name a global, also inside a constant. `Global.users` also lists other globals."""
+        self._note("everything", "the users of a global")
         return [user for user in self._uses.users(target) if isinstance(user, Instruction)]
 
     def is_used(self, target: Global) -> bool:
         """Whether anything but its own definition names a global. Metadata does not count."""
-        return self._uses.is_used(target)
+        self._note("is used", target)
+        reads, self._reads = self._reads, None  # The index looks at whichever bodies it has yet to take in.
+        try:
+            return self._uses.is_used(target)
+        finally:
+            self._reads = reads
 
     def replace_globals(self, replacements: Mapping[Global, Constant]) -> None:
         """`Global.replace_uses` for many at once, so that a table that names them all is rebuilt only once."""
@@ -351,6 +378,7 @@ class Module:
         self._changed(target)
 
     def __str__(self) -> str:
+        self._note("everything", "the module's text")
         from passmgr.ir.text.printing import format_module
 
         return format_module(self)
@@ -363,6 +391,10 @@ class Module:
 
     # The bookkeeping behind every edit
 
+    def _note(self, *read: object) -> None:
+        if self._reads is not None:
+            self._reads[read] = None
+
     def _contents(self) -> list[str | Global]:
         if self._removed:
             self._items = [item for item in self._items if isinstance(item, str) or not item.is_erased]
@@ -370,6 +402,7 @@ class Module:
         return self._items
 
     def _all(self, kind: type[_G]) -> tuple[_G, ...]:
+        self._note("everything", "a list of the module's globals")
         return tuple([item for item in self._contents() if isinstance(item, kind)])
 
     def _new_function(self, name: str, type: FunctionType) -> Function:

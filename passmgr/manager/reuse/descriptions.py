@@ -1,0 +1,275 @@
+"""IR with its numbers taken out.
+
+    call void @puts(ptr @.str.7) #3, !dbg !120          call void □(ptr □) □, !dbg □
+
+The words that a compiler may renumber are *references*: globals, metadata nodes, attribute groups, and lines in debug
+info. A `Scope` gives each reference a *slot*, in the order that they are met. Two texts have the same description if
+they are the same but for their references, these fall in the same slots, and each has the same *label*:
+
+    a global              a digest of its header, with its name unless it is a private variable or has only a number
+    an attribute group    a digest of its attributes
+    a plain tuple         a digest of it and of all that it leads to, as for `!tbaa`
+    any other tuple       nothing, but its text is described along with any text that names it
+    debug info            only its kind: the rest counts if a pass reads it
+
+No two groups or plain tuples of a module have one label, so a result can name one that has no slot by its label.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from array import array
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from passmgr.ir import Attributes, Function, Global, GlobalVariable, Module, StructType
+from passmgr.ir.basics.spelling import read_name, spell_name
+from passmgr.ir.internals import Tables, edit_count, header_of, rename_count
+from passmgr.ir.modules.reads import attribute_groups, last_edited, prints_debug_intrinsics
+
+_NAME = r'[-a-zA-Z$._0-9]++|"[^"]*+"'
+# A `!` that a space parts from its number matches too, and has no label.
+_REFERENCE = r"[!#@](?:(?<=@)(?:" + _NAME + r")|[0-9]++|(?=[\s;/]))"
+_INERT = r'"[^"]*+"|;[^\n]*+'
+_LINE = r"(?<=[lL]ine: )[1-9][0-9]*+"
+_IN_PLAIN_TEXT = re.compile(f"({_REFERENCE})")
+_IN_QUOTING_TEXT = re.compile(f"({_REFERENCE}|{_INERT})")
+_IN_NODE = re.compile(f"({_REFERENCE}|{_INERT}|{_LINE})")
+_TYPE_NAME = re.compile(r'%(?:[-a-zA-Z$._][-a-zA-Z$._0-9]*+|"[^"]*+")')
+_ANY_TYPE_NAME = re.compile(f"%(?:{_NAME})")
+_GROUP = re.compile(r"attributes\s*(#[0-9]+)(.*)", re.DOTALL)
+HOLE = "\0"
+_TUPLE = "tuple"
+
+
+class Uncacheable(Exception):
+    """Something cannot be described exactly. The message says what."""
+
+
+class Shape(NamedTuple):
+    """A text apart from its references, of which each is listed once."""
+
+    digest: bytes
+    references: tuple[str, ...]
+
+
+def digest_of(*texts: str) -> str:
+    """A short digest of some texts."""
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:32]
+
+
+def cut(text: str, is_node: bool = False) -> tuple[str, list[str]]:
+    """A text with a `HOLE` for each reference, and the references."""
+    if HOLE in text or "blockaddress" in text:
+        raise Uncacheable("it holds the address of a block, or a NUL")
+    if not is_node and '"' not in text:
+        parts = _IN_PLAIN_TEXT.split(text)
+        return HOLE.join(parts[::2]), parts[1::2]
+    parts = (_IN_NODE if is_node else _IN_QUOTING_TEXT).split(text)
+    found = parts[1::2]
+    parts[1::2] = [word if word[0] in '";' else HOLE for word in found]
+    return "".join(parts), [word for word in found if word[0] not in '";']
+
+
+def is_renamed_freely(item: Global) -> bool:
+    """Whether its name is of no account, as that of a string is."""
+    return not item.name or (isinstance(item, GlobalVariable) and item.linkage == "private")
+
+
+class Labels(dict[str, str]):
+    """The label of each reference of a module, worked out on demand. Call `refresh` after the module may have changed."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.tables = Tables(module)
+        self._edits, self._renames = edit_count(module), rename_count(module)
+        self._start()
+
+    def _start(self) -> None:
+        self.clear()
+        self.labelled: dict[str, str] = {}
+        """The group or the plain tuple that has each label."""
+        self._node_shapes: dict[str, Shape] = {}
+        self._types: dict[str, str] = {}
+        self._groups: dict[str, str] | None = None
+        self._environment = ""
+        self._type_name = _ANY_TYPE_NAME if any(name[1].isdigit() for name in self.tables.types) else _TYPE_NAME
+
+    def refresh(self) -> None:
+        """Forget what edits have made untrue."""
+        module = self.module
+        edited = last_edited(module, edit_count(module) - self._edits)
+        if rename_count(module) != self._renames or None in edited:
+            self._start()
+        for item in filter(None, edited):
+            self.pop(item.text, None)
+        self._edits, self._renames = edit_count(module), rename_count(module)
+
+    @property
+    def environment(self) -> str:
+        """A digest of what every function is taken to read: the target and the module's flags."""
+        if not self._environment:
+            module = self.module
+            flags = Scope(self).describe_text(" ".join(self.tables.named_metadata.get("llvm.module.flags", ())))
+            self._environment = digest_of(module.layout.text, module.triple, flags, str(prints_debug_intrinsics(module)))
+        return self._environment
+
+    def shape(self, text: str, is_node: bool = False) -> Shape:
+        """Take the references out of a text. The digest covers the named types in it."""
+        rest, found = cut(text, is_node)
+        references = tuple(dict.fromkeys(found))
+        digest = hashlib.sha256(f"{self._types_in(rest)} {len(found)} {rest}".encode("utf-8", "surrogatepass"))
+        digest.update(array("I", map(dict(zip(references, range(len(found)), strict=False)).__getitem__, found)))
+        return Shape(digest.digest(), references)
+
+    def node_shape(self, node: str) -> Shape:
+        """The shape of a numbered node."""
+        if node not in self._node_shapes:
+            self._node_shapes[node] = self.shape(self.tables.nodes[node], is_node=True)
+        return self._node_shapes[node]
+
+    def is_complete(self, reference: str) -> bool:
+        """Whether its label says all that there is to say of it."""
+        return self[reference] in self.labelled
+
+    def __missing__(self, reference: str) -> str:
+        if (text := self.tables.nodes.get(reference)) is not None:
+            if not text.startswith(("!DI", "distinct !DI")):
+                self._label_tuples(reference)
+                return self[reference]
+            label = text[: text.find("(")]
+        elif item := self.tables.symbols.get(reference):
+            label = self._of_global(item)
+        elif reference[0] == "#":
+            label = self._own_label(reference, self._of_group(reference))
+        elif reference.isdecimal():
+            label = "line"
+        else:
+            raise Uncacheable("it names something that is not defined, or spells it oddly")
+        self[reference] = label
+        return label
+
+    def _label_tuples(self, root: str) -> None:
+        """A tuple is plain unless it is distinct, lies on a circle, or leads to anything but plain tuples."""
+        nodes, pending, entered = self.tables.nodes, [root], set()
+        while pending:
+            node = pending[-1]
+            is_tuple = nodes[node].startswith("!{")
+            inner = self.node_shape(node).references if is_tuple else ()
+            if node not in entered:
+                entered.add(node)
+                tuples = [each for each in inner if nodes.get(each, "").startswith("!{")]
+                pending += [each for each in tuples if each not in self and each not in entered]
+                continue
+            pending.pop()
+            labels = [self.get(each, "") for each in inner]
+            if node in self:
+                continue
+            if is_tuple and all(label in self.labelled for label in labels):
+                self[node] = self._own_label(node, digest_of(self.node_shape(node).digest.hex(), *labels))
+            else:
+                self[node] = _TUPLE
+
+    def _own_label(self, reference: str, digest: str) -> str:
+        label = digest if self.labelled.get(digest, reference) == reference else digest + reference
+        self.labelled[label] = reference
+        return label
+
+    def _of_group(self, group: str) -> str:
+        if self._groups is None:
+            self._groups = {}
+            for found in filter(None, map(_GROUP.match, attribute_groups(self.module))):
+                name = f"#{int(found[1][1:])}"
+                self._groups[name] = self._groups.get(name, "") + found[2]
+        if group not in self._groups:
+            raise Uncacheable("it names an attribute group that is not defined")
+        return digest_of("#", self._groups[group], self._types_in(self._groups[group]))
+
+    def _of_global(self, item: Global) -> str:
+        words = [type(item).__name__, "" if is_renamed_freely(item) else item.text, item.type.text]
+        words.append((item.function_type if isinstance(item, Function) else item.value_type).text)  # type: ignore[attr-defined]
+        words += [str(item.is_declaration), str(getattr(item, "is_ifunc", ""))]
+        header = header_of(item)
+        for field, value in zip(header._fields, header, strict=True):
+            if value is None or isinstance(value, str | int):
+                words.append(repr(value))
+            elif isinstance(value, Attributes):
+                words.append(self._of_attributes(value))
+            elif field == "parameter_attributes":
+                words += map(self._of_attributes, value)
+            elif field == "attachments":
+                words.append(repr([kind for kind, _ in value]))
+            elif field == "comdat":
+                words += value.text, value.selection
+            else:  # To look at a constant of a header is a read.
+                words.append(repr(value) if isinstance(value, tuple) else "constant")
+        return digest_of(*words, self._types_in(" ".join(words)))
+
+    def _of_attributes(self, attributes: Attributes) -> str:
+        if "#" not in attributes.text:
+            return attributes.text
+        rest, groups = cut(attributes.text)
+        return " ".join([rest, *map(self.__getitem__, groups)])
+
+    def _types_in(self, text: str) -> str:
+        """A digest for each named type that a text mentions, which covers the types inside it."""
+        return " ".join([self._types.get(name) or self._of_type(name) for name in self._type_names(text)])
+
+    def _type_names(self, text: str) -> list[str]:
+        if not self.tables.types or "%" not in text:
+            return []
+        found = {_usual_spelling(name) for name in set(self._type_name.findall(text))}
+        return sorted(filter(self.tables.types.__contains__, found))
+
+    def _of_type(self, root: str) -> str:
+        names, seen, texts = [root], {root}, []
+        for name in names:
+            type = self.tables.types[name]
+            if isinstance(type, StructType) and type.text == name:
+                texts.append("opaque" if type.opaque else StructType(type.fields, type.packed).text)
+            else:
+                texts.append(type.text)
+            inner = [each for each in self._type_names(texts[-1]) if each not in seen]
+            seen.update(inner)
+            names += inner
+        self._types[root] = digest_of(*names, *texts)
+        return self._types[root]
+
+
+class Scope:
+    """The references that one piece of work has met, each in its slot."""
+
+    def __init__(self, labels: Labels) -> None:
+        self.labels = labels
+        self.references: list[str] = []
+        self.slots: dict[str, int] = {}
+
+    def bind(self, references: Sequence[str]) -> None:
+        """Give the next slots to references that have none."""
+        self.slots.update(zip(references, range(len(self.slots), len(self.slots) + len(references)), strict=True))
+        self.references += references
+
+    def describe_text(self, text: str) -> str:
+        """`describe` for a text that is not cut yet."""
+        return self.describe([self.labels.shape(text)])
+
+    def describe(self, shapes: Iterable[Shape]) -> str:
+        """A digest of some texts, and of the tuples that they lead to. Their references get slots."""
+        digest, slots, pending = hashlib.sha256(), self.slots, list(shapes)
+        for shape in pending:
+            new = [each for each in shape.references if each not in slots]
+            labels = list(map(self.labels.__getitem__, new))
+            self.bind(new)
+            digest.update(shape.digest)
+            digest.update(array("I", map(slots.__getitem__, shape.references)))
+            digest.update(" ".join(labels).encode("utf-8", "surrogatepass"))
+            if _TUPLE in labels:
+                pending += [self.labels.node_shape(each) for each in new if self.labels[each] == _TUPLE]
+        return digest.hexdigest()[:32]
+
+
+def _usual_spelling(name: str) -> str:
+    if name[1] == '"':
+        return "%" + spell_name(read_name(name[1:]) or "")
+    return f"%{name[1:].lstrip('0') or 0}" if name[1:].isdecimal() else name
