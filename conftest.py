@@ -15,3 +15,11 @@ def tool():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keep the results of builds out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PASSMGR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -1,5 +1,10 @@
 """Import on first use, so that a run pays only for the passes that it names."""
 
+import time
+
+IMPORTED_AT = time.time()
+"""When passmgr was imported. A file that is newer may not hold the code that runs."""
+
 TYPE_CHECKING = False  # Even `typing` is not imported yet: the command must first be ready for Ctrl-C.
 if TYPE_CHECKING:
     from collections.abc import Mapping

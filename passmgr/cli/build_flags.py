@@ -14,6 +14,7 @@ from passmgr.cli import opt, pipeline_flags
 from passmgr.cli.compilers import FLAGS, HOME, LEDGER
 from passmgr.cli.console import Parser, warn
 from passmgr.errors import Error
+from passmgr.manager.reuse.store import default_folder
 from passmgr.toolchain.settings import Settings
 
 if TYPE_CHECKING:
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: Parser) -> None:
     pipeline_flags.add_pipeline_arguments(parser)
+    pipeline_flags.add_cache_arguments(parser, " (default: the folder that `passmgr cache` shows)")
     add = parser.add_argument
+    add("--no-cache", action="store_true", help="keep no results, and use none")
     add("--at", choices=("start", "end"), default="start", help="run before LLVM's optimiser (the default) or after it")
     add("--whole-program", action="store_true", help="run once, at the link, on all the units that it joins")
     add("--only", action="append", default=[], metavar="GLOB", help="run only on sources that match; may be repeated")
@@ -49,6 +52,8 @@ def make_manager(arguments: argparse.Namespace, report: Path | None = None) -> P
         plugins=arguments.loaded_plugins.registry,
         instruments=opt.instruments_for(for_module),
         jobs=arguments.jobs,
+        cache=None if arguments.no_cache else arguments.result_cache or default_folder(),
+        verify_cache=arguments.verifies_results,
     )
 
 
@@ -59,6 +64,7 @@ def settings_from_environment() -> Settings:
     add_arguments(parser)
     with contextlib.chdir(home):
         arguments = parse(parser, _words())
+    arguments.result_cache = arguments.result_cache and home / arguments.result_cache
     arguments.shares_files = True  # Other compilers of the build write to the files that the flags name.
 
     def run_pipeline(module: Module, report_path: Path | None) -> Report:
@@ -67,6 +73,8 @@ def settings_from_environment() -> Settings:
             warn(warning)
         report = manager.run(module)
         opt.warn_of_failures(report)
+        if arguments.result_cache or arguments.explains_results:  # A build that asked for no cache gets no warning.
+            pipeline_flags.tell_of_cache(arguments, manager, report)
         return report
 
     return Settings(

@@ -27,6 +27,7 @@ COMMANDS = (
     Command("bisect", "find the pass and the function that break a program", "passmgr.cli.bisect"),
     Command("batch", "run passes on every module in a folder", "passmgr.cli.batch"),
     Command("build", "run passes inside a make, CMake or cargo build", "passmgr.cli.build"),
+    Command("cache", "show, bound or clear the cache of results", "passmgr.cli.cache"),
     Command("extract", "write the IR of a program built with --whole-program", "passmgr.cli.extract"),
 )
 """Ours. They are looked up before any plugin is loaded, and no plugin can take their names."""

@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="give the module this data layout, in place of its own",
     )
     add_pipeline_arguments(parser)
+    pipeline_flags.add_cache_arguments(parser)
     parser.add_argument("--run-reproducer", action="store_true", help="run the pipeline that the input itself names")
     parser.add_argument(
         "--allow-llvm-passes", action="store_true", help="let a reproducer run llvm<...>, which can write to any file"
@@ -80,6 +81,8 @@ def run(arguments: argparse.Namespace) -> int:
         "log": _logger(arguments.log_json) if sys.stderr and (arguments.verbose or arguments.log_json) else None,
         "jobs": arguments.jobs,
         "print_json": arguments.print_json is not None,
+        "cache": arguments.result_cache,
+        "verify_cache": arguments.verifies_results,
     }
     source = _input(arguments.input) if arguments.run_reproducer else None
     if source is None:
@@ -109,6 +112,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not report.changed and arguments.passes and _is_all_optnone(module) and sys.stderr and sys.stderr.isatty():
         warn(_ALL_OPTNONE)  # Only on a terminal: to a script this is as it should be.
     warn_of_failures(report)
+    pipeline_flags.tell_of_cache(arguments, manager, report)
     data = b"" if arguments.disable_output else writer.write(module)
     if arguments.print_json is not None:
         _output(arguments.print_json, b"".join(map(_json_line, report.printed)))

@@ -6,16 +6,18 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from passmgr.cli.console import Parser
+from passmgr.cli.console import Parser, tell, warn
 from passmgr.errors import Error
 from passmgr.manager.errors import PluginError
+from passmgr.manager.events import Report
 from passmgr.manager.manager import PassManager, read_pipeline
 from passmgr.manager.pipelines.steps import Pipeline
 from passmgr.manager.pipelines.text import pipeline_from_text, setting_from_text
 from passmgr.manager.plugins.offers import LEVELS
 from passmgr.manager.plugins.registry import Plugin, Registry, hook_manager
 
-_NEWER_FLAGS = ("--allow-llvm-passes", "--data-layout", *(f"-{level}" for level in LEVELS))
+_CACHE_FLAGS = ("--cache", "--verify-cache", "--explain-cache")
+_NEWER_FLAGS = ("--allow-llvm-passes", "--data-layout", *_CACHE_FLAGS, *(f"-{level}" for level in LEVELS))
 
 
 class LoadedPlugins(NamedTuple):
@@ -58,6 +60,23 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verify-each", action="store_true", help="verify after each pass")
     parser.add_argument("--verify-analyses", action="store_true", help="check the results that passes keep")
     parser.add_argument("--keep-going", action="store_true", help="undo a function pass that fails, and go on")
+
+
+def add_cache_arguments(parser: argparse.ArgumentParser, default: str = "") -> None:
+    add = parser.add_argument
+    add("--cache", dest="result_cache", metavar="DIR", help=f"keep each function's result here for later runs{default}")
+    add("--verify-cache", dest="verifies_results", action="store_true", help="run anyway, and compare with the cache")
+    add("--explain-cache", dest="explains_results", action="store_true", help="count the cache's hits, and say why not")
+
+
+def tell_of_cache(arguments: argparse.Namespace, manager: PassManager, report: Report) -> None:
+    """Warn if the cache could not be used, and explain it if that was asked for."""
+    for warning in report.warnings[len(manager.warnings) :]:
+        warn(warning)
+    if arguments.explains_results:
+        counts = report.reuse.copy()
+        lines = [f"cache: {counts.pop('hits', 0)} hits, {counts.pop('misses', 0)} misses"]
+        tell("\n".join([*lines, *(f"{count:8} {reason}" for reason, count in sorted(counts.items()))]))
 
 
 def parse_arguments(parser: Parser, words: Sequence[str], with_flags_of_opt: bool = False) -> argparse.Namespace:

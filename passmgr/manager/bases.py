@@ -107,6 +107,11 @@ class Pass(Component):
     Otherwise the manager looks at what the pass added, and withdraws the promises, such as `memory(none)`, that no
     longer hold. A subclass with a `run` of its own must say it again.
     """
+    cacheable: ClassVar[bool] = False
+    """Say True if the pass has no effect outside the IR, and depends on nothing but the IR, its options and its code.
+
+    `--cache` may then reuse its results. It may count and remark. A subclass with a `run` of its own must say it again.
+    """
 
     @property
     def _listener(self) -> Listener:

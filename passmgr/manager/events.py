@@ -84,7 +84,7 @@ class Printed:
 
 @dataclass
 class Report:
-    """What a run did. But for `serial_reasons`, it is the same for any number of workers."""
+    """What a run did. But for `serial_reasons` and `reuse`, neither workers nor a cache change it."""
 
     changed: bool = False
     statistics: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -101,6 +101,8 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     serial_reasons: Counter[str] = field(default_factory=Counter, compare=False, repr=False)
     """Why work that was meant for workers was done in the main process, and how often."""
+    reuse: Counter[str] = field(default_factory=Counter, compare=False, repr=False)
+    """With a `cache`: its "hits" and "misses", and each reason for which something was not stored."""
 
     def _repr_html_(self) -> str:
         from passmgr.manager.notebook import report_tables

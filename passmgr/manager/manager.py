@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from passmgr.manager.execution.outcomes import Work
     from passmgr.manager.execution.recording import Refusal
     from passmgr.manager.execution.workers import Worker
+    from passmgr.manager.reuse.fingerprints import Code
 
 PipelinePart: TypeAlias = "str | os.PathLike[str] | Pipeline | Pass | type[Pass]"
 PipelineLike: TypeAlias = "PipelinePart | Sequence[PipelinePart]"
@@ -49,6 +50,7 @@ class PassManager:
     - `verify_analyses` checks each result that a pass keeps against a fresh one.
     - `keep_going` undoes a loop, function or cgscc pass that fails, and notes it in the report.
     - `remarks` collects remarks in the report, and `print_json` makes `print<...>` give JSON values.
+    - `cache` is a folder that keeps each function's result for later runs; `verify_cache` runs anyway, and compares.
     """
 
     def __init__(
@@ -66,9 +68,13 @@ class PassManager:
         keep_going: bool = False,
         remarks: bool = False,
         print_json: bool = False,
+        cache: StrPath | None = None,
+        verify_cache: bool = False,
     ) -> None:
         if jobs is not None and jobs < 1:
             raise PipelineError(f"jobs must be at least 1, not {jobs}")
+        if verify_cache and cache is None:
+            raise PipelineError("there is no cache to verify: give one with --cache, or `cache=`")
         registry = plugins if isinstance(plugins, Registry) else Registry(plugins)
         items, steps = _take_apart(pipeline)
         steps += [Step(name, options=dict(values)) for name, values in (settings or {}).items()]
@@ -83,7 +89,10 @@ class PassManager:
         for plugin in registry.plugins:
             if any(hasattr(plugin.hooks, name) for name in _INSTRUMENT_HOOKS):
                 instruments.append(plugin.hooks)
-        self._setup = Setup(registry, items, steps, nodes, instruments, checks, remarks, print_json)
+        folder = None if cache is None else os.path.abspath(cache)
+        self._setup = Setup(registry, items, steps, nodes, instruments, checks, remarks, print_json, folder)
+        self._verifies_cache = verify_cache
+        self._code: Code | None = None
         self._jobs = jobs
         self._inner_stages: dict[str, Stage] = {}
         self._running = threading.RLock()
@@ -146,7 +155,15 @@ class PassManager:
         return report
 
     def _session(self, module: Module, report: Report) -> Session:
-        return Session(module, self._planner.providers, self._setup.checks, self._hooks, report, self._setup.remarks)
+        setup = self._setup
+        session = Session(module, self._planner.providers, setup.checks, self._hooks, report, setup.remarks)
+        if setup.cache is not None:
+            from passmgr.manager.reuse.fingerprints import Code
+            from passmgr.manager.reuse.keeper import Keeper
+
+            self._code = self._code or Code([plugin.hooks for plugin in setup.registry.plugins])
+            session.keeper = Keeper(session, setup.cache, self._code, self._verifies_cache)
+        return session
 
     def _runner(self, module: Module, report: Report) -> Runner:
         session, workers = self._session(module, report), None

@@ -24,6 +24,7 @@ class DCE(FunctionPass):
 
     name = "dce"
     adds_effects = False
+    cacheable = True
 
     def run(self, function: Function, analyses: Analyses) -> None:
         dead = _dead_instructions(function)

@@ -45,6 +45,7 @@ class EarlyCSE(FunctionPass):
 
     name = "early-cse"
     adds_effects = False
+    cacheable = True
     requires = (Dominators,)
 
     def run(self, function: Function, analyses: Analyses) -> None:

@@ -27,6 +27,7 @@ class Hoist(FunctionPass):
 
     name = "hoist"
     adds_effects = False
+    cacheable = True
     requires = (Dominators, Loops)
 
     def run(self, function: Function, analyses: Analyses) -> None:

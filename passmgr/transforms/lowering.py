@@ -32,6 +32,7 @@ class LowerExpect(FunctionPass):
 
     name = "lower-expect"
     adds_effects = False
+    cacheable = True
 
     def run(self, function: Function, analyses: Analyses) -> None:
         hints: dict[Call, None] = {}
@@ -63,6 +64,7 @@ class LowerConstantIntrinsics(FunctionPass):
 
     name = "lower-constant-intrinsics"
     adds_effects = False
+    cacheable = True
 
     def run(self, function: Function, analyses: Analyses) -> None:
         for call in function.instructions():

@@ -26,6 +26,7 @@ class Sink(FunctionPass):
 
     name = "sink"
     adds_effects = False
+    cacheable = True
     requires = (Dominators, Loops)
 
     def run(self, function: Function, analyses: Analyses) -> None:

@@ -12,6 +12,7 @@ class Verify(FunctionPass):
 
     name = "verify"
     adds_effects = False
+    cacheable = True
     required = True
 
     def run(self, function: Function, analyses: Analyses) -> None:

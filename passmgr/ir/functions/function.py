@@ -64,7 +64,7 @@ class Function(Callee):
     def arguments(self) -> tuple[Argument, ...]:
         """Its parameters, as values for its body."""
         if (reads := self._module._reads) is not None:
-            reads["body", self] = None
+            reads.setdefault(("body", self), self.revision)
         body = self._body
         if not body.is_parsed:
             body.load()
@@ -74,7 +74,7 @@ class Function(Callee):
     def entry(self) -> Block:
         """The first block. It is an error to ask a declaration."""
         if (reads := self._module._reads) is not None:
-            reads["body", self] = None
+            reads.setdefault(("body", self), self.revision)
         body = self._body
         if not body.is_parsed:
             body.load()
@@ -86,7 +86,7 @@ class Function(Callee):
     def blocks(self) -> tuple[Block, ...]:
         """A snapshot in the order of the text, which costs nothing until the list changes."""
         if (reads := self._module._reads) is not None:
-            reads["body", self] = None
+            reads.setdefault(("body", self), self.revision)
         body = self._body
         if not body.is_parsed:
             body.load()
@@ -245,8 +245,7 @@ class Function(Callee):
 
     def copy(self) -> Function:
         """A twin that is not among the module's functions. It costs nothing while the body is as it was read."""
-        self._module._note("body", self)
-        self._module._note("header", self)
+        self._note_all_read()
         twin = Function(self._module, self._text, self._function_type, self._header, "", self._type.address_space)
         twin._copy_body(self._body)
         if twin._body.source is not None:
@@ -263,8 +262,7 @@ class Function(Callee):
         self._copy_body(saved._body)
 
     def __str__(self) -> str:
-        self._module._note("body", self)
-        self._module._note("header", self)
+        self._note_all_read()
         from passmgr.ir.text.printing import format_function
 
         return format_function(self)
@@ -276,6 +274,11 @@ class Function(Callee):
         return f"<function {self.text}>"
 
     # The bookkeeping behind every edit
+
+    def _note_all_read(self) -> None:
+        if (reads := self._module._reads) is not None:
+            reads.setdefault(("body", self), self.revision)
+            reads["header", self] = None
 
     def _swap_body(self, body: Body) -> None:
         block = self._body.first

@@ -2,7 +2,7 @@
 
 Each accessor that leads out of a function adds a *read* to the module's record, while there is one. A read is a tuple:
 
-    ("body", function)        its blocks or arguments
+    ("body", function)        its blocks or arguments; the value is its revision
     ("header", item)          a global's initialiser, aliasee, personality, prefix, prologue or attachments
     ("name", item)            a global's name
     ("symbol", text)          which global is spelled so, if any
@@ -14,6 +14,7 @@ Each accessor that leads out of a function adds a *read* to the module's record,
     ("add", number)           a node was asked for by its contents, or made
     ("named", name)           named metadata
     ("type", text), ("path",), ("source_filename",), ("assembly",)
+    ("ask", analysis, method, arguments)     the value is what the result of a module analysis answered
     ("everything", what)      something that depends on the whole module
 
 The rest of a global's header, named types and attribute groups are read too often to be noted. Whoever uses a record
@@ -55,7 +56,7 @@ def users_beside(item: Global, functions: Container[Global]) -> list[Instruction
     with recording(item._module, None):
         users = item._module._uses.users(item)
     outside = (user if isinstance(user, Global) or user.function in functions else user.function for user in users)
-    return list(dict.fromkeys(outside))
+    return sorted(dict.fromkeys(outside), key=lambda user: isinstance(user, Global))
 
 
 def last_edited(module: Module, count: int) -> Collection[Global | None]:

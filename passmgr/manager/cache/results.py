@@ -6,19 +6,24 @@ at each request. So no pass has to say what it broke, and a result is never stal
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Hashable, Sequence
 from operator import attrgetter
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, cast, overload
 
+from passmgr.ir import Global
 from passmgr.ir.internals import edit_count
-from passmgr.manager.bases import Analysis, Reads, Requirement, Result
+from passmgr.ir.modules.reads import current_reads, recording
+from passmgr.manager.bases import Analysis, ModuleAnalysis, Reads, Requirement, Result
 from passmgr.manager.cache.providers import Declared, Provider
 from passmgr.manager.errors import AnalysisError
 from passmgr.manager.events import AnalysisEvent, Report
 
 if TYPE_CHECKING:
     from passmgr.ir import Function, Module
+
+_T = TypeVar("_T")
+_PLAIN = (str, int, bool, type(None))
 
 
 class Analyses:
@@ -43,11 +48,10 @@ class Analyses:
 
     def __getitem__(self, analysis: Requirement) -> Any:
         """The result for the IR as it is now, computed only if the cached one no longer holds."""
-        provider = self._declared.get(analysis)
-        if provider is None:
-            shown = repr(analysis) if isinstance(analysis, str) else getattr(analysis, "__name__", repr(analysis))
-            raise AnalysisError(f"'{self._owner}' asked for {shown} without declaring it; add it to `requires`")
+        provider = self._declared.get(analysis) or self._refuse(analysis)
         if provider.of_module:
+            if (reads := current_reads(self._cache.module)) is not None:
+                reads["everything", f"all of '{provider.name}', and not through `analyses.consult`"] = None
             return self._cache.result(provider, None)
         if self._function is None:
             raise AnalysisError(f"'{provider.name}' is about one function; ask with `analyses.of(function)[...]`")
@@ -66,6 +70,88 @@ class Analyses:
         if not self._roams and function is not self._function:
             raise AnalysisError(f"'{self._owner}' works on one function; facts about others need a ModuleAnalysis")
         return Analyses(self._cache, self._owner, self._declared, function, self._roams)
+
+    # For passes and analyses that are to be cached
+
+    def consult(self, analysis: type[ModuleAnalysis[Result]]) -> Result:
+        """The result of a module analysis, for calls of its methods. The cache then depends only on their answers.
+
+        The arguments, given by position, are globals, numbers and strings. Each answer is plain data, and is the same
+        whenever in the stage it is asked for.
+        """
+        provider = self._declared.get(analysis) or self._refuse(analysis)
+        if not provider.of_module or current_reads(self._cache.module) is None:
+            return self[analysis]
+        return cast(Result, _Consulted(self._cache, provider, self._cache.result(provider, None)))
+
+    def once(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """`compute()`, or what it gave when any function of this stage asked with an equal key.
+
+        Unlike a table of your own, this tells the cache that each who asks has read what `compute` read.
+        """
+        return self._cache.once((self._owner, key), compute)
+
+    def derive(
+        self,
+        body: Function,
+        label: str,
+        compute: Callable[[Callable[[Function], Any]], _T],
+        facts_of: Callable[[Function], Any],
+    ) -> _T:
+        """For a module analysis: `compute(facts_of)`, which works out facts of one body from those of its callees.
+
+        The cache keeps the result, which must be JSON, under the `label`, the body as it was when first given here,
+        and the plain data that `facts_of` returned. If it has it, `facts_of` is still asked the same, in that order.
+        """
+        stepper = self._cache.stepper
+        return (
+            compute(facts_of)
+            if stepper is None
+            else cast(_T, stepper(body, f"{self._owner} {label}", compute, facts_of))
+        )
+
+    def is_finished(self, function: Function) -> bool:
+        """Whether a function's header stays as it is for the rest of the stage. Only under `cgscc(...)` may it not."""
+        cache = self._cache
+        if cache.finished is None:
+            return True
+        if (reads := current_reads(cache.module)) is not None:
+            reads["finished", function] = None
+        return function in cache.finished
+
+    def _refuse(self, analysis: Requirement) -> NoReturn:
+        shown = repr(analysis) if isinstance(analysis, str) else getattr(analysis, "__name__", repr(analysis))
+        raise AnalysisError(f"'{self._owner}' asked for {shown} without declaring it; add it to `requires`")
+
+
+class _Consulted:
+    """Stands for the result of a module analysis, and records each call of a method with its answer."""
+
+    def __init__(self, cache: Cache, provider: Provider, result: object) -> None:
+        self.__parts = cache, provider, result
+
+    def __getattr__(self, name: str) -> Any:
+        cache, provider, result = self.__parts
+        found, module = getattr(result, name), cache.module
+
+        def note(read: tuple[Any, ...], answer: object = None) -> None:
+            if (reads := current_reads(module)) is not None:
+                reads.setdefault(read, answer)
+
+        def call(*arguments: object, **keywords: object) -> object:
+            with recording(module, None):
+                answer = found(*arguments, **keywords)
+            if keywords or not all(isinstance(each, Global) or type(each) in _PLAIN for each in arguments):
+                note(("everything", f"'{provider.name}', with a question that is not plain data"))
+            else:
+                note(("ask", provider.name, name, arguments), answer)
+            return answer
+
+        if not callable(found):
+            note(("everything", f"the attribute `{name}` of '{provider.name}'"))
+            return found
+        vars(self)[name] = call
+        return call
 
 
 class _Entry:
@@ -96,6 +182,11 @@ class Cache:
         """Whether a function stage is running, so that module results stand whatever is edited."""
         self.focus: Container[Function] = ()
         """The functions that the stage is working on."""
+        self.finished: Container[Function] | None = None
+        """Under `cgscc(...)`, the functions that the stage is done with."""
+        self.stepper: Callable[..., object] | None = None
+        """While results are being kept for other runs: what does the work of `Analyses.derive`."""
+        self._shared: dict[Hashable, tuple[Any, dict[tuple[Any, ...], Any] | None]] = {}
         self._verify = verify
         self._functions: tuple[int, tuple[Function, ...]] = -1, ()
         self._entries: dict[Function | None, dict[Provider, _Entry]] = {}
@@ -121,6 +212,28 @@ class Cache:
         entries[provider] = entry
         self._record("computed", provider, function, seconds=seconds)
         return entry.result
+
+    def answer(self, provider: Provider, method: str, arguments: Sequence[object]) -> object:
+        """What a method of a frozen module result returns. This is not counted."""
+        if method.startswith("_"):
+            raise AnalysisError(f"'{method}' is private to '{provider.name}'")
+        return getattr(self._entries[None][provider].result, method)(*arguments)
+
+    def once(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        if not self.frozen:
+            return compute()
+        reads, known = current_reads(self.module), self._shared.get(key)
+        if known is None or (reads is not None and known[1] is None):
+            inner: dict[tuple[Any, ...], Any] | None = None if reads is None else {}
+            with recording(self.module, inner):
+                known = self._shared[key] = compute(), inner
+        if reads is not None and known[1]:
+            reads.update({read: answer for read, answer in known[1].items() if read not in reads})
+        return cast(_T, known[0])
+
+    def forget_shared(self) -> None:
+        """Drop what `Analyses.once` holds."""
+        self._shared = {}
 
     def keep(self, analysis: Requirement, function: Function | None) -> None:
         for unit in dict.fromkeys((function, None)):

@@ -44,7 +44,9 @@ class FunctionStage:
         """Take each function through the stage. After the last stage of a run, most need only be printed."""
         if is_last and not self._stage.waits and not self._session.hooks.watch_passes:
             unread = [function for function in self._done if not body_of(function).is_parsed]
-            self._unseen = set(unread if sum(map(size_of, unread)) > _LARGE_MODULE else ())
+            self._unseen = set(
+                unread if self._session.active_keeper or sum(map(size_of, unread)) > _LARGE_MODULE else ()
+            )
         end, pending = len(self._stage.nodes), list(self._done)
         self._session.freeze(self._stage)
         while pending:
@@ -71,7 +73,7 @@ class FunctionStage:
             if install:
                 install()
             elif function in self._unseen and outcome.report.changed:
-                back_to_text(function)
+                back_to_text(function, traces.texts[0] if traces.texts else None)
             self._done[function] = outcome.done
             if self._may_wait:
                 self._checkpoints.setdefault(function, {}).update(

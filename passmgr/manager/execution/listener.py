@@ -53,6 +53,8 @@ class RunListener:
         self.pass_name = ""
         self.function: Function | None = None
         self.pipeline_runner: Callable[[Any, list[Function]], bool] = lambda pipeline, functions: False
+        self.said: list[Remark | Printed] | None = None
+        """Collects what is said, for the cache."""
         self._hooks = hooks
         self._keeps_remarks = keeps_remarks
         self._run: PassRun | None = None
@@ -87,16 +89,24 @@ class RunListener:
         elif isinstance(at, Instruction) and function is not None and (node := at.get_metadata("dbg")):
             location = function.module.metadata.node(node)
         name = None if function is None else function.name
-        remark = Remark(kind, self.pass_name, name, text, shown, str(location or ""))
-        if self._keeps_remarks:
-            self.report.remarks.append(remark)
-        if self._hooks.remark:
-            self._hooks.remark(remark=remark)
+        self.say(Remark(kind, self.pass_name, name, text, shown, str(location or "")))
 
     def print(self, printed: Printed) -> None:
-        self.report.printed.append(printed)
-        if self._hooks.printed:
-            self._hooks.printed(printed=printed)
+        self.say(printed)
+
+    def say(self, said: Remark | Printed) -> None:
+        """Pass on what a pass has said, now or in an earlier run."""
+        if self.said is not None:
+            self.said.append(said)
+        if isinstance(said, Printed):
+            self.report.printed.append(said)
+            if self._hooks.printed:
+                self._hooks.printed(printed=said)
+            return
+        if self._keeps_remarks:
+            self.report.remarks.append(said)
+        if self._hooks.remark:
+            self._hooks.remark(remark=said)
 
     def run_pipeline(self, pipeline: Any, functions: list[Function]) -> bool:
         return self.pipeline_runner(pipeline, functions)

@@ -206,6 +206,7 @@ class _Prepare(FunctionPass):
     name = "loop"
     required = True
     adds_effects = False
+    cacheable = True
 
     def __init__(self, walk: _Walk) -> None:
         super().__init__()

@@ -12,6 +12,7 @@ from passmgr.manager.pipelines.nodes import Node, Stage
 
 if TYPE_CHECKING:
     from passmgr.ir.promises import AddedEffects
+    from passmgr.manager.execution.transport import FunctionText
 
 
 class Work(NamedTuple):
@@ -53,3 +54,5 @@ class Traces:
     """Each function that was defined, with the node that defined it."""
     reaches_outside: bool = False
     """Whether globals outside the component were removed or changed."""
+    texts: list[FunctionText] | None = None
+    """The functions as the work left them, if the cache has had to print them."""

@@ -1,4 +1,4 @@
-"""Gets each piece of work done in its turn: by replaying a recording that still fits, or else by doing it."""
+"""Gets each piece of work done in its turn: from the cache, from a recording that still fits, or else by doing it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from passmgr.manager.execution.turns import perform
 if TYPE_CHECKING:
     from passmgr.manager.execution.recording import Recording, Refusal
     from passmgr.manager.execution.workers import Workers
+    from passmgr.manager.reuse.keeper import Hit
 
 
 class Done(NamedTuple):
@@ -29,12 +30,21 @@ class Batch:
         self._session = session
         self._works = works
         self._workers = workers
-        self._recordings: dict[int, Recording | Refusal] = workers.recordings(works, is_first) if workers else {}
+        self._hits: dict[int, Hit] = {}
+        self._recordings: dict[int, Recording | Refusal] = {}
+        keeper = session.active_keeper
+        if workers and not (keeper and keeper.verifies) and workers.may_pay(works):
+            if keeper:
+                self._hits = {index: hit for index, work in enumerate(works) if (hit := keeper.find(work))}
+            missing = [index for index in range(len(works)) if index not in self._hits]
+            found = workers.recordings([works[index] for index in missing], is_first)
+            self._recordings = {missing[place]: recording for place, recording in found.items()}
 
     def take_turn(self, index: int, work: Work) -> Done:
         """Do piece number `index`. `work` may stop earlier than was planned, and no recording fits it then."""
         session, recording = self._session, self._recordings.pop(index, None)
-        if self._workers and recording is not None and work == self._works[index]:
+        is_as_planned, keeper, hit = work == self._works[index], session.active_keeper, self._hits.pop(index, None)
+        if self._workers and recording is not None and is_as_planned:
             from passmgr.manager.execution.recording import Refusal, replay
 
             if isinstance(recording, Refusal):
@@ -42,9 +52,18 @@ class Batch:
             elif not recording.additions.are_declared_in(session.module):
                 session.note_serial(work.functions[0], "it is the first to declare a function")
             else:
+                if keeper:
+                    keeper.note_miss()
                 return Done(recording.outcome, Traces(), replay(session, work, recording, self._workers.instruments))
-        return Done(*perform(session, work))
+        if keeper is None:
+            return Done(*perform(session, work))
+        hit = keeper.find(work, hit if is_as_planned else None)
+        if hit is None:
+            keeper.note_miss()
+        elif not keeper.verifies:
+            return Done(hit.result.outcome, Traces(), keeper.replay(work, hit))
+        return Done(*keeper.perform(work, hit))
 
     def forget_recordings(self) -> None:
         """The module has changed in a way that the rest of the work might see."""
-        self._recordings = {}
+        self._recordings, self._hits = {}, {}

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from typing import Any, NamedTuple, TextIO
 
 from passmgr.ir import Function
-from passmgr.ir.internals import ModuleCheckpoint
+from passmgr.ir.internals import ModuleCheckpoint, header_of
 from passmgr.manager.bases import Level
 from passmgr.manager.events import Instrument, Report, notes_diverted
 from passmgr.manager.execution import transport
@@ -49,11 +49,12 @@ def record(session: Session, work: Work, instruments: Sequence[Instrument]) -> R
     revisions = [function.revision for function in work.functions]
     try:
         with session.reporting_to(Report()), _held_back(instruments) as messages:
-            outcome, traces = perform(session, work)
+            keeper = session.active_keeper
+            outcome, traces = keeper.perform(work) if keeper else perform(session, work)
         if traces.reaches_outside if _edits_headers(work) else mark.edited:
             return Refusal("a pass changed a global outside its own unit", spoils=True)
-        texts = [
-            FunctionText.of(each, old, each.revision != at)
+        texts = traces.texts or [
+            FunctionText.of(each, header_of(old), each.revision != at)
             for each, old, at in zip(work.functions, saved, revisions, strict=True)
         ]
         return _obstacle(work, outcome, traces, mark, texts, messages) or Recording(

@@ -52,7 +52,8 @@ class Runner:
             else:
                 from passmgr.manager.execution.component_stage import ComponentStage
 
-                ComponentStage(session, node, self._workers).run()
+                with session.caching(node):
+                    ComponentStage(session, node, self._workers).run()
             if self._revisions() != before:
                 session.report.changed = True
                 self._changes += 1
@@ -64,7 +65,8 @@ class Runner:
         # In a fixpoint of the module, a function needs no other turn until it, or something that it may see, changes.
         epoch = -1 if stage.module_providers or not stage.skippable else self._changes_beyond_functions
         functions = [f for f in self._module.definitions if self._stable.get((stage, f)) != (f.revision, epoch)]
-        FunctionStage(self._session, stage, functions, self._workers).run(is_last)
+        with self._session.caching(stage):
+            FunctionStage(self._session, stage, functions, self._workers).run(is_last)
         if epoch >= 0:
             self._stable.update({(stage, f): (f.revision, epoch) for f in functions if f.revision == before[f]})
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from passmgr.errors import VerifyError
 from passmgr.ir import Function, Module
 from passmgr.ir.internals import body_of, set_confined
+from passmgr.ir.modules.reads import Reads, recording
 from passmgr.ir.verifier import verify_outside_bodies
 from passmgr.manager.cache import Analyses, Cache
 from passmgr.manager.cache.providers import Providers
@@ -24,6 +25,7 @@ from passmgr.manager.pipelines.nodes import Stage, Task
 
 if TYPE_CHECKING:
     from passmgr.ir.promises import Withdrawn
+    from passmgr.manager.reuse.keeper import Keeper
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Session:
         """The promises that have been withdrawn in the turns of the running stage."""
         self.unchecked = dict.fromkeys(module.definitions)
         """The functions of the input that have not yet been parsed and verified."""
+        self.keeper: Keeper | None = None
+        """The cache of results from other runs, if there is one."""
+        self.reads: Reads | None = None
+        """Where to record what passes read."""
 
     # Running a pass
 
@@ -80,7 +86,11 @@ class Session:
         was_confined, started = set_confined(self.module, run.function is not None), perf_counter()
         try:
             with self.listener.hearing(run), pass_._heard_by(self.listener):
-                pass_.run(unit, analyses)
+                if self.reads is None:
+                    pass_.run(unit, analyses)
+                else:
+                    with recording(self.module, self.reads):
+                        pass_.run(unit, analyses)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -118,6 +128,10 @@ class Session:
         finally:
             self.hooks, self.listener, self.cache.listen = heard
 
+    def absorb(self, report: Report) -> None:
+        """Add what was counted in some work that was not done here."""
+        self.report._absorb(report)
+
     def note_serial(self, function: Function | None, reason: str) -> None:
         """Say why work that was meant for workers is done here."""
         self.report.serial_reasons[reason] += 1
@@ -129,6 +143,7 @@ class Session:
     def freeze(self, stage: Stage) -> None:
         """Bring the module analyses that a stage needs up to date, and hold them as they are."""
         self.cache.frozen = False
+        self.cache.forget_shared()
         self.cache.forget_functions()
         for provider in stage.module_providers:
             try:
@@ -143,8 +158,26 @@ class Session:
     def thaw(self) -> None:
         """End a stage: module analyses follow the IR again."""
         self.cache.frozen, self.cache.focus, self.withdrawn = False, (), {}
+        self.cache.finished = None
+        self.cache.forget_shared()
         self.cache.forget_functions()
         self.cache.sweep(None)
+
+    @contextmanager
+    def caching(self, stage: Stage) -> Iterator[None]:
+        """Use the cache of results for a stage, if there is one and the stage allows it."""
+        if self.keeper is None or not stage.nodes or not self.keeper.begin(stage):
+            yield
+            return
+        try:
+            yield
+        finally:
+            self.keeper.end()
+
+    @property
+    def active_keeper(self) -> Keeper | None:
+        """The cache of results, while a stage is running that uses it."""
+        return self.keeper if self.keeper is not None and self.keeper.is_on else None
 
     # Verifying the input
 

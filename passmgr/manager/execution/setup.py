@@ -22,3 +22,4 @@ class Setup(NamedTuple):
     checks: Checks
     remarks: bool
     print_json: bool
+    cache: str | None

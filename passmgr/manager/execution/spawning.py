@@ -46,7 +46,7 @@ def pack(
     extra = setup.registry.extra
     files = [given for given in extra if isinstance(given, str | os.PathLike)]
     others = [_ByName(given) if isinstance(given, ModuleType) else given for given in extra if given not in files]
-    keywords = {"remarks": setup.remarks, "print_json": setup.print_json, **vars(setup.checks)}
+    keywords = {"remarks": setup.remarks, "print_json": setup.print_json, "cache": setup.cache, **vars(setup.checks)}
     try:
         pickled = pickle.dumps((others, setup.items, setup.settings, setup.instruments, keywords))
     except (pickle.PicklingError, TypeError, AttributeError) as error:
@@ -85,6 +85,8 @@ def _unpack(parcel: _Parcel, start: Callable[..., tuple[Setup, Session]]) -> Wor
             )
             for members, first, stop, without in parcel.works
         ]
+        if session.keeper:
+            session.keeper.begin(stage)
         session.freeze(stage)
     except (Exception, SystemExit) as error:
         # A class from a notebook, say, cannot be found again here. The main process can still do the work.

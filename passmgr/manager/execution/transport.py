@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from passmgr.errors import VerifyError
 from passmgr.ir import Block, Function, Instruction, Module
+from passmgr.ir.basics.header import Header
 from passmgr.ir.functions.names import Names
 from passmgr.ir.internals import ModuleCheckpoint, add_nodes, body_of, header_of, install_body
 from passmgr.ir.metadata.mapping import replace_references
@@ -27,14 +28,16 @@ class FunctionText(NamedTuple):
     is_changed: bool
 
     @classmethod
-    def of(cls, function: Function, before: Function, is_changed: bool) -> FunctionText:
-        """The function as it is now. `before` is a copy from before the passes."""
+    def of(cls, function: Function, before: Header, is_changed: bool) -> FunctionText:
+        """The function as it is now. `before` is its header from before the passes."""
         names = Names(function)
         arguments = tuple([names[each] for each in function.arguments])
-        header = None if header_of(function) == header_of(before) else format_header(function, arguments)
+        header = None if header_of(function) == before else format_header(function, arguments)
         return cls(header, arguments, format_body(function, names), is_changed)
 
-    def install(self, function: Function, numbers: Mapping[str, str], is_verified: bool) -> None:
+    def install(
+        self, function: Function, numbers: Mapping[str, str], is_verified: bool, is_forced: bool = False
+    ) -> None:
         """Make `function` so, with other `numbers` for some metadata nodes. Its body is parsed when it is looked at."""
         from passmgr.formats.llvm.reader import body_source, install_header
 
@@ -43,7 +46,7 @@ class FunctionText(NamedTuple):
         if self.is_changed:
             function.revision += 1
             function.cfg_revision += 1
-        if self.is_changed or not body_of(function).is_parsed:
+        if self.is_changed or is_forced or not body_of(function).is_parsed:
             install_body(function, body_source(function, _renumber(self.body, numbers)), self.argument_names)
         if is_verified:
             body_of(function).mark_verified()
@@ -71,11 +74,11 @@ class Additions(NamedTuple):
         return add_nodes(module, self.nodes)
 
 
-def back_to_text(function: Function) -> None:
+def back_to_text(function: Function, text: FunctionText | None = None) -> None:
     """Let go of a body's objects, and keep what they print as. That is no edit."""
     from passmgr.formats.llvm.reader import body_source
 
-    text, was_verified = FunctionText.of(function, function, False), body_of(function).is_verified
+    text, was_verified = text or FunctionText.of(function, header_of(function), False), body_of(function).is_verified
     if not has_block_addresses(function, text):
         install_body(function, body_source(function, text.body), text.argument_names)
         if was_verified:

@@ -16,6 +16,7 @@ def perform(session: Session, work: Work) -> tuple[Outcome, Traces]:
     """Do a piece of work, and leave its edits in place. What it counted goes to the session's report as well."""
     outcome, traces = Outcome(), Traces()
     session.cache.focus = frozenset(work.functions)
+    session.cache.finished = work.finished if work.stage.level == Level.CGSCC else None
     try:
         with session.reporting_to(outcome.report):
             if work.stage.level == Level.FUNCTION:

@@ -39,15 +39,19 @@ class Workers:
         self._jobs = jobs
         self._pack = pack
 
+    def may_pay(self, works: Sequence[Work]) -> bool:
+        """Whether there is enough work to think of sharing it."""
+        return len(works) > 1 and (self._jobs is not None or sum(_sizes(works)) >= 2 * BYTES_A_FORKED_WORKER)
+
     def recordings(self, works: Sequence[Work], is_first: bool) -> dict[int, Recording | Refusal]:
         """What came of each piece of work, by its index. Empty if sharing does not pay, or cannot be done.
 
         Only the first batch of a stage can be shared by spawning if the stage has module analyses: a spawned worker
         computes them from the module as it is now.
         """
-        sizes = [sum(map(transport.size_of, work.functions)) for work in works]
-        if len(works) < 2 or (self._jobs is None and sum(sizes) < 2 * BYTES_A_FORKED_WORKER):
+        if not self.may_pay(works):
             return {}
+        sizes = _sizes(works)
 
         from passmgr.manager.execution import child, pool
 
@@ -65,6 +69,8 @@ class Workers:
         if isinstance(prepare, Refusal):
             return self._refused(prepare)
 
+        if keeper := self._session.active_keeper:
+            keeper.write()  # A connection to SQLite must not cross a fork.
         workers = pool.Pool(prepare)
         try:
             if forks:
@@ -110,6 +116,8 @@ class Worker:
         self._functions = {function: transport.fingerprint(function) for function in session.module.functions}
         self._passes = PassState(tasks_in(works[0].stage.nodes))
         self._spoiled: Refusal | None = None
+        if session.keeper:
+            session.keeper.is_in_worker = True
 
     def __call__(self, indices: list[int]) -> dict[int, bytes]:
         """The pickled recording or refusal of each."""
@@ -118,6 +126,10 @@ class Worker:
             self._spoiled = self._spoiled or Refusal("a pass changed a function outside its own unit", spoils=True)
         if change := self._passes.change():
             self._spoiled = self._spoiled or Refusal(change, spoils=True)
+        if keeper := self._session.active_keeper:
+            if self._spoiled:
+                keeper.discard()
+            keeper.write()
         return dict.fromkeys(indices, pickle.dumps(self._spoiled)) if self._spoiled else answers
 
     def _answer(self, work: Work) -> bytes:
@@ -134,6 +146,10 @@ class Worker:
             return pickle.dumps(answer)
         except Exception as error:
             return pickle.dumps(Refusal(f"a note or a printed result cannot be pickled: {error}"))
+
+
+def _sizes(works: Sequence[Work]) -> list[int]:
+    return [sum(map(transport.size_of, work.functions)) for work in works]
 
 
 def _chunks(sizes: Sequence[int], jobs: int) -> list[list[int]]:

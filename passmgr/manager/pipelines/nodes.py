@@ -32,11 +32,20 @@ class Task:
 
     @cached_property
     def adds_effects(self) -> bool:
-        """Whether the pass may. What a class says does not hold for a subclass that has another `run`."""
+        """Whether the pass may."""
+        return self._says("adds_effects", True)
+
+    @cached_property
+    def is_cacheable(self) -> bool:
+        """Whether its results may be kept for another run."""
+        return self._says("cacheable", False)
+
+    def _says(self, name: str, default: bool) -> bool:
+        """What a class says does not hold for a subclass that has another `run`."""
         for kind in type(self.pass_).__mro__:
-            if "adds_effects" in vars(kind) or "run" in vars(kind):
-                return bool(vars(kind).get("adds_effects", True))
-        return True
+            if name in vars(kind) or "run" in vars(kind):
+                return bool(vars(kind).get(name, default))
+        return default
 
     @property
     def only_looks(self) -> bool:

@@ -19,16 +19,18 @@ class _Printer(Pass):
     def __init__(self, analysis: Analysis[Any], as_json: bool) -> None:
         super().__init__()
         self._analysis = analysis
-        self._show = analysis.to_json if as_json else analysis.format
+        self._as_json = as_json
 
     def _print(self, function: str | None, analyses: Analyses) -> None:
-        self._listener.print(Printed(self._analysis.name, function, self._show(analyses[type(self._analysis)])))
+        show = self._analysis.to_json if self._as_json else self._analysis.format
+        self._listener.print(Printed(self._analysis.name, function, show(analyses[type(self._analysis)])))
 
 
 class FunctionPrinter(_Printer, FunctionPass):
     """Shows a function analysis."""
 
     adds_effects = False
+    cacheable = True
 
     def run(self, function: Function, analyses: Analyses) -> None:
         self._print(function.name, analyses)

@@ -291,7 +291,9 @@ def _import_file(path: str) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     # Compiled afresh: cached bytecode would litter the user's folder, and can miss an edit made within the second.
     with open(path, "rb") as file:
-        exec(compile(file.read(), os.path.abspath(path), "exec", dont_inherit=True), vars(module))
+        source = file.read()
+    vars(module)["__source_digest__"] = hash(source)  # Tells the cache whether the file is still the code that runs.
+    exec(compile(source, os.path.abspath(path), "exec", dont_inherit=True), vars(module))
     return module
 
 

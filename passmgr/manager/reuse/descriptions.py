@@ -78,7 +78,7 @@ def is_renamed_freely(item: Global) -> bool:
 
 
 class Labels(dict[str, str]):
-    """The label of each reference of a module, worked out on demand. Call `refresh` after the module may have changed."""
+    """The label of each reference of a module, worked out on demand. Call `refresh` after any edit."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -112,7 +112,9 @@ class Labels(dict[str, str]):
         if not self._environment:
             module = self.module
             flags = Scope(self).describe_text(" ".join(self.tables.named_metadata.get("llvm.module.flags", ())))
-            self._environment = digest_of(module.layout.text, module.triple, flags, str(prints_debug_intrinsics(module)))
+            self._environment = digest_of(
+                module.layout.text, module.triple, flags, str(prints_debug_intrinsics(module))
+            )
         return self._environment
 
     def shape(self, text: str, is_node: bool = False) -> Shape:
@@ -190,8 +192,7 @@ class Labels(dict[str, str]):
         words = [type(item).__name__, "" if is_renamed_freely(item) else item.text, item.type.text]
         words.append((item.function_type if isinstance(item, Function) else item.value_type).text)  # type: ignore[attr-defined]
         words += [str(item.is_declaration), str(getattr(item, "is_ifunc", ""))]
-        header = header_of(item)
-        for field, value in zip(header._fields, header, strict=True):
+        for field, value in header_of(item)._asdict().items():
             if value is None or isinstance(value, str | int):
                 words.append(repr(value))
             elif isinstance(value, Attributes):
@@ -201,7 +202,7 @@ class Labels(dict[str, str]):
             elif field == "attachments":
                 words.append(repr([kind for kind, _ in value]))
             elif field == "comdat":
-                words += value.text, value.selection
+                words += [value.text, value.selection]
             else:  # To look at a constant of a header is a read.
                 words.append(repr(value) if isinstance(value, tuple) else "constant")
         return digest_of(*words, self._types_in(" ".join(words)))

@@ -121,7 +121,8 @@ def _by_labels(scope: Scope, references: list[str]) -> list[Question]:
     references = [each for each in references if not each.isdecimal()]
     if not all(labels.labelled.get(labels.get(each, "")) for each in references):
         raise Uncacheable("the result names something that the passes were not seen to come by")
-    return [["labelled", label, scope.describe_text(labels.labelled[label])] for label in sorted(map(labels.get, references))]  # type: ignore[arg-type]
+    ordered = sorted(references, key=labels.__getitem__)
+    return [["labelled", labels[each], scope.describe_text(each)] for each in ordered]
 
 
 def _template(scope: Scope, text: tuple[str, list[str]]) -> _Template:
@@ -175,7 +176,9 @@ def _declaration(scope: Scope, function: Function, attributes: Sequence[str]) ->
         plain = Function(module, function.text, type, address_space=module.layout.program_address_space)
         header = header_of(plain)._replace(attributes=checked_attributes(attributes, OF_FUNCTIONS))
         is_plain = function.is_declaration and _function_type(module, types, type.variadic) is type
-        is_plain &= function.type is plain.type and "%" not in type.text and function.attributes.text == header.attributes.text
+        is_plain &= (
+            function.type is plain.type and "%" not in type.text and function.attributes.text == header.attributes.text
+        )
         is_plain &= header_of(function)._replace(attributes=Attributes()) == header._replace(attributes=Attributes())
     except Error:
         is_plain = False

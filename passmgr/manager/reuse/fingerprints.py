@@ -20,6 +20,7 @@ from pathlib import Path
 from types import ModuleType
 from weakref import WeakKeyDictionary
 
+from passmgr.lazy import IMPORTED_AT
 from passmgr.manager.bases import Analysis, Component
 from passmgr.manager.cache.providers import Provider
 from passmgr.manager.pipelines.nodes import Stage, tasks_in
@@ -45,9 +46,8 @@ def providers_of(stage: Stage) -> list[Provider]:
 class Code:
     """The code of some plugins. Each package is read once."""
 
-    def __init__(self, plugins: Iterable[object], imported_at: float) -> None:
+    def __init__(self, plugins: Iterable[object]) -> None:
         self._plugins = [each.__name__ if isinstance(each, ModuleType) else _home(each) for each in plugins if each]
-        self._imported_at = imported_at
         self._packages: dict[str, tuple[str, list[str], bool]] = {}
 
     def digest_of_stage(self, stage: Stage) -> str:
@@ -95,7 +95,7 @@ class Code:
                 if is_reloaded:
                     is_exact &= getattr(sys.modules.get(root), "__source_digest__", None) == hash(data)
                 else:
-                    is_exact &= not self._imported_at <= status.st_mtime <= time.time()
+                    is_exact &= not IMPORTED_AT <= status.st_mtime <= time.time()
                 if file.endswith(".py") and root != "passmgr":
                     for found in _IMPORT.finditer(data):
                         names = (found[1] or found[2]).decode().split(",")

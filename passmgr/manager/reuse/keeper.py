@@ -49,11 +49,13 @@ class _Key(NamedTuple):
 class Keeper:
     """The cache, for one run in one process. `begin` and `end` stand round each stage."""
 
-    def __init__(self, session: Session, folder: Path, code: Code, verifies: bool) -> None:
+    def __init__(self, session: Session, folder: str, code: Code, verifies: bool) -> None:
         self.verifies = verifies
         """Whether work is done even if it is in the cache, and the two compared."""
+        self.is_in_worker = False
+        """A worker writes only once it knows that its results count."""
         self._session = session
-        self._store = Store(folder)
+        self._store = Store(Path(folder))
         self._code = code
         self._counts = session.report.reuse
         self._stage: Stage | None = None
@@ -66,7 +68,7 @@ class Keeper:
             if hooks.watch_passes or hooks.check_change or hooks.analysis_event:
                 raise Uncacheable("an instrument watches each pass")
             if stage not in self._digests:
-                settings = repr((session.checks, session.listener.wants_remarks, session.prints_json))
+                settings = repr((session.checks, session.listener.wants_remarks))
                 self._digests[stage] = digest_of(self._code.digest_of_stage(stage), settings)
         except Uncacheable as reason:
             self._counts[f"stages not cached: {reason}"] += 1
@@ -138,7 +140,7 @@ class Keeper:
         for declaration in result.declarations:
             session.module.declare(*declaration)
         add_nodes(session.module, result.nodes)
-        session.report._absorb(result.outcome.report)
+        session.absorb(result.outcome.report)
         for said in result.said:
             session.listener.say(said)
 
@@ -193,17 +195,20 @@ class Keeper:
         for function, text, (_, _, was_parsed) in zip(work.functions, traces.texts, before, strict=True):
             if not text.is_changed and not was_parsed:  # So that the next stage has the key that it has after a hit.
                 text._replace(header=None).install(function, {}, session.checks.verify, is_forced=True)
-        if self._store.should_write and session.is_main:
+        if self._store.should_write and not self.is_in_worker:
             self.write()
         return outcome, traces
 
-    def _require_plain(self, work: Work, outcome: Outcome, traces: Traces, mark: ModuleCheckpoint, reads: Reads) -> None:
+    def _require_plain(
+        self, work: Work, outcome: Outcome, traces: Traces, mark: ModuleCheckpoint, reads: Reads
+    ) -> None:
         if outcome.report.failures:
             raise Uncacheable("a pass failed")
         if outcome.effects:
             raise Uncacheable("a pass added effects")
         is_component = work.stage.level == Level.CGSCC
         if (traces.reaches_outside if is_component else mark.edited) or not all(map(is_defined, work.functions)):
+            self.end()  # What is remembered of other functions may no longer hold.
             raise Uncacheable("a pass changed a global outside its own unit")
         if not all(isinstance(each, Function) and each.is_declaration for each in mark.added):
             raise Uncacheable("a pass added a variable or a definition")
@@ -230,10 +235,9 @@ class Keeper:
                 raise self._wrong(work.functions[0], what)
 
     def _wrong(self, function: Function, what: str) -> CacheError:
-        assert self._stage is not None
         return CacheError(
-            f"the cache holds other {what} for {function.text} than '{self._stage.text}' gives now; one of these"
-            " passes says `cacheable = True`, but depends on more than the IR and its options"
+            f"the cache holds other {what} for {function.text} than the passes give now; one of them"
+            " says `cacheable = True`, but depends on more than the IR and its options"
         )
 
     # The steps of module analyses
@@ -285,7 +289,9 @@ class Keeper:
             raise Uncacheable("a pass of the stage made the function")
         self._labels.refresh()
         shapes = [
-            shape for each in work.functions for shape in (self._labels.shape(header_text(each)), *self._bodies.of(each))
+            shape
+            for each in work.functions
+            for shape in (self._labels.shape(header_text(each)), *self._bodies.of(each))
         ]
         return self._key(shapes, f"{work.start} {work.stop}")
 
@@ -309,4 +315,4 @@ class Keeper:
         return Interview(scope, self._bodies, unit, finished, oracle)
 
     def _ask(self, analysis: str, method: str, arguments: Sequence[Any]) -> object:
-        return self._session.cache.ask(self._providers[analysis], method, tuple(arguments))
+        return self._session.cache.answer(self._providers[analysis], method, arguments)

@@ -77,8 +77,7 @@ class Interview:
             reached = len(waiting)
             waiting = [read for read in waiting if not self._add_question(*read, questions, pins)]
             if len(waiting) == reached:
-                self._excuse(waiting)
-                break
+                raise Uncacheable(f"a pass came by something in a way that was not recorded ({waiting[0][0][0]})")
         return questions + self.pins(pins)
 
     def pins(self, references: Iterable[str]) -> list[Question]:
@@ -88,7 +87,8 @@ class Interview:
 
     def _add_question(self, read: tuple[Any, ...], answer: object, questions: list[Question], pins: list[str]) -> bool:
         """False if the read is about something that has no slot yet."""
-        kind, about, slots = read[0], read[1] if len(read) > 1 else None, self.scope.slots
+        kind, slots = read[0], self.scope.slots
+        about: Any = read[1] if len(read) > 1 else None
         if kind == "everything":
             raise Uncacheable(f"a pass read {about}")
         if kind in ("add", "declare"):  # These are part of the result.
@@ -107,7 +107,7 @@ class Interview:
                 return True  # A copy counts as a read when it is made.
             if kind == "name":
                 pins += [about.text] * is_renamed_freely(about)
-                return about.text in slots
+                return about.text in slots or not is_renamed_freely(about)
             if about.text not in slots:
                 return False
             about = slots[about.text]
@@ -120,10 +120,6 @@ class Interview:
         questions.append([kind, about, self._answer(kind, about)])
         return True
 
-    def _excuse(self, unreached: Iterable[tuple[tuple[Any, ...], object]]) -> None:
-        for read, _ in unreached:
-            raise Uncacheable(f"a pass came by something in a way that was not recorded ({read[0]})")
-
     def _answer(self, kind: str, about: Any) -> str:
         scope, labels = self.scope, self._labels
         if kind == "node":
@@ -135,7 +131,7 @@ class Interview:
         if kind in _ABOUT_GLOBALS:
             return self._about_global(kind, self._global(about))
         if kind == "spelling":
-            return scope.references[about]
+            return scope.references[int(about)]
         if kind == "symbol":
             found = self._symbols.get(about)
             return "" if found is None or found in self._added else scope.describe_text(about)

@@ -47,6 +47,7 @@ class Peephole(FunctionPass):
 
     name = "peephole"
     adds_effects = False
+    cacheable = True
     requires = (Dominators,)
 
     class Options(BaseOptions):

@@ -24,6 +24,7 @@ class SimplifyCFG(FunctionPass):
 
     name = "simplifycfg"
     adds_effects = False
+    cacheable = True
 
     class Options(BaseOptions):
         thorough: bool = option(False, "Cut off dead ends and idle landing pads, and drop cases that cannot be")

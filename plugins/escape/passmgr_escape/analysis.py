@@ -10,14 +10,15 @@ policy lets both escape at the select. The precise one puts them in one class, o
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, Literal
 
 import passmgr
 from passmgr import Analyses, FunctionAnalysis, option
 from passmgr.ir import Alloca, Function, Names, format_instruction
+from passmgr_escape.calls import Summary
 from passmgr_escape.result import EscapeResult
 from passmgr_escape.summaries import EscapeSummaries
+from passmgr_escape.tbaa import TypeTags
 
 
 class Escape(FunctionAnalysis[EscapeResult]):
@@ -33,8 +34,14 @@ class Escape(FunctionAnalysis[EscapeResult]):
 
     def run(self, function: Function, analyses: Analyses) -> EscapeResult:
         """Follow the addresses of the function's locals."""
-        policy, summaries = self.options.policy, analyses[EscapeSummaries]
-        return EscapeResult(function, policy, partial(summaries.of, policy=policy), summaries.tags)
+        policy, summaries = self.options.policy, analyses.consult(EscapeSummaries)
+
+        def summary_of(callee: Function) -> Summary | None:
+            # A summary rests on attributes too, so that of an unfinished callee would depend on when it was asked for.
+            return summaries.of(callee, policy) if analyses.is_finished(callee) else None
+
+        tags = analyses.once("tags", lambda: TypeTags(function.module.metadata))
+        return EscapeResult(function, policy, summary_of, tags)
 
     def format(self, result: EscapeResult) -> str:
         """Why each local escapes, and then the classes and groups."""

@@ -14,7 +14,6 @@ from passmgr.ir import Alloca, Argument, Function, Module, PointerType, Ret
 from passmgr.transforms import promote_allocas
 from passmgr_escape.calls import Policy, Summary, SummaryOf
 from passmgr_escape.origins import OriginTable
-from passmgr_escape.tbaa import TypeTags
 from passmgr_escape.uses import Uses
 
 _NOTHING = Summary(frozenset(), {}, False)
@@ -23,10 +22,9 @@ _NOTHING = Summary(frozenset(), {}, False)
 class SummaryTable:
     """The summaries of a module's functions, worked out on demand from copies of their bodies."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, analyses: Analyses) -> None:
+        self._analyses = analyses
         self.bodies = {function: function.copy() for function in module.definitions if _has_summary(function)}
-        self.tags = TypeTags(module.metadata)
-        """What is known of the module's `!tbaa` tags, which its functions share."""
         self._promoted: dict[Function, Function] = {}
         self._found: dict[Policy, dict[Function, Summary]] = {"precise": {}, "conservative": {}}
 
@@ -55,14 +53,24 @@ class SummaryTable:
 
         while pending:
             function, _ = pending.popitem()
-            summary = _join(growing[function], _summarise(self._body(function), policy, summary_of))
+            summary = _join(growing[function], self._step(function, policy, summary_of))
             if summary != growing[function]:
                 growing[function] = summary
                 pending.update(callers[function])
         settled.update(growing)
         for function in growing:
-            if self._promoted[function] is not self.bodies[function]:
-                del self._promoted[function]
+            if self._promoted.get(function) is not self.bodies[function]:
+                self._promoted.pop(function, None)
+
+    def _step(self, function: Function, policy: Policy, summary_of: SummaryOf) -> Summary:
+        """A summary, given those of the callees. The cache may have it, and the body is then not parsed."""
+
+        def compute(summary_of: SummaryOf) -> list[Any]:
+            found = _summarise(self._body(function), policy, summary_of)
+            return [sorted(found.escaping), list(found.returned.items()), found.returns_other]
+
+        escaping, returned, other = self._analyses.derive(self.bodies[function], policy, compute, summary_of)
+        return Summary(frozenset(escaping), dict(returned), other)
 
     def _body(self, function: Function) -> Function:
         if function not in self._promoted:
@@ -81,7 +89,7 @@ class EscapeSummaries(ModuleAnalysis[SummaryTable]):
 
     def run(self, module: Module, analyses: Analyses) -> SummaryTable:
         """Copy the bodies that can have a summary."""
-        return SummaryTable(module)
+        return SummaryTable(module, analyses)
 
     def format(self, result: SummaryTable) -> str:
         """One line for each function."""

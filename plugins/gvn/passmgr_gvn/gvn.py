@@ -36,6 +36,7 @@ class GVN(FunctionPass):
 
     name = "gvn"
     adds_effects = False
+    cacheable = True
     requires = (ValueNumbers, Invariants, AliasedSSA, Dominators, Loops)
 
     class Options(passmgr.Options):

@@ -51,6 +51,7 @@ class TailCallElim(passmgr.FunctionPass):
 
     name = "tailcallelim"
     adds_effects = False
+    cacheable = True
 
     class Options(passmgr.Options):
         mark_calls: bool = passmgr.option(True, "Mark calls as `tail`, which lets the code generator jump to them")

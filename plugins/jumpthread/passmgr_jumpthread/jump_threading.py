@@ -21,6 +21,7 @@ class JumpThreading(passmgr.FunctionPass):
 
     name = "jump-threading"
     adds_effects = False
+    cacheable = True
     requires = (EdgeRanges,)
 
     class Options(passmgr.Options):

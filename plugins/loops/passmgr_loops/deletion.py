@@ -23,6 +23,7 @@ class LoopDeletion(LoopPass):
 
     name = "loop-deletion"
     adds_effects = False
+    cacheable = True
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
         """Delete the loop, or else its back edge, if either is dead."""

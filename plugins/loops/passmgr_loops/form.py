@@ -14,6 +14,7 @@ class LoopSimplify(FunctionPass):
     name = "loop-simplify"
     requires = (Loops,)
     adds_effects = False
+    cacheable = True
 
     def run(self, function: Function, analyses: Analyses) -> None:
         """Add the blocks that are missing."""
@@ -31,6 +32,7 @@ class LCSSA(FunctionPass):
     name = "lcssa"
     requires = (Loops,)
     adds_effects = False
+    cacheable = True
 
     def run(self, function: Function, analyses: Analyses) -> None:
         """Add the phis that are missing."""

@@ -53,6 +53,7 @@ class LoopIdiom(LoopPass):
     name = "loop-idiom"
     requires = (LoopEffects,)
     adds_effects = False
+    cacheable = True
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
         """Replace each store that allows it."""

@@ -29,6 +29,7 @@ class LoopRotate(LoopPass):
 
     name = "loop-rotate"
     adds_effects = False
+    cacheable = True
 
     class Options(passmgr.Options):
         max_header_size: int = option(16, "The greatest header to copy, in instructions", ge=0)

@@ -29,6 +29,7 @@ class SimpleLoopUnswitch(LoopPass):
 
     name = "simple-loop-unswitch"
     adds_effects = False
+    cacheable = True
 
     class Options(passmgr.Options):
         trivial: bool = option(True, "Move invariant exit tests to the preheader")

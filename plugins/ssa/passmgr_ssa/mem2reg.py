@@ -20,6 +20,7 @@ class Mem2Reg(FunctionPass):
 
     name = "mem2reg"
     adds_effects = False
+    cacheable = True
     requires = (Dominators,)
 
     def run(self, function: Function, analyses: Analyses) -> None:

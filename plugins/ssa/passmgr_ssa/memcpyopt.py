@@ -53,6 +53,7 @@ class MemCpyOpt(FunctionPass):
 
     name = "memcpyopt"
     adds_effects = False
+    cacheable = True
     requires = (Escape, Dominators)
 
     def run(self, function: Function, analyses: Analyses) -> None:

@@ -28,6 +28,7 @@ class FunctionAttrs(passmgr.CGSCCPass):
 
     name = "function-attrs"
     adds_effects = False
+    cacheable = True
 
     class Options(passmgr.Options):
         only_recursive: bool = passmgr.option(False, "Look only at functions that call themselves or one another")

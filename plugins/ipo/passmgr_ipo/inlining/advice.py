@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, cast
 
 import passmgr
-from passmgr.analyses import CallGraph
+from passmgr.analyses import SCC, CallGraph
 from passmgr.ir import CallBase, Function, Invoke, Module, Unreachable
 from passmgr_ipo.inlining.cost import Arguments, Cost, arguments_of, cost_of_body, cost_of_call
 from passmgr_ipo.linkage import is_discardable
@@ -27,19 +27,35 @@ class Verdict(NamedTuple):
     reason: str
 
 
-class Advisor:
-    """What is known of the module's calls. It remembers the costs of finished callees, which changes no answer."""
+class CallFacts:
+    """What is known of the module's calls."""
 
     def __init__(self, module: Module, analyses: passmgr.Analyses) -> None:
         graph = analyses[CallGraph]
         self._often_called = {each for each in module.definitions if graph.call_count(each) > _MANY_CALLS}
         self._cycles = {each: number for number, part in enumerate(graph.components) for each in part}
         self._recursive = {each for each in module.definitions if each in graph.callees(each)}
-        self._costs: dict[tuple[Function, int, Arguments, int], Cost] = {}
 
     def in_one_cycle(self, first: Function, second: Function) -> bool:
         """Whether two functions called each other, directly or not, when the stage began."""
         return self._cycles.get(first, -1) == self._cycles.get(second, -2)
+
+    def is_recursive(self, function: Function) -> bool:
+        """Whether a function called itself directly when the stage began."""
+        return function in self._recursive
+
+    def is_often_called(self, function: Function) -> bool:
+        """Whether a function had too many calls to be expected to come down to one."""
+        return function in self._often_called
+
+
+class Advisor:
+    """Weighs the calls of one component."""
+
+    def __init__(self, component: SCC, analyses: passmgr.Analyses) -> None:
+        self.facts = analyses.consult(InlineAdvice)
+        self._component = component
+        self._analyses = analyses
 
     def weigh(self, call: CallBase, threshold: int, frequency: float, multiplier: int, is_finished: bool) -> Verdict:
         """Judge a direct call that runs `frequency` times for each call of its function."""
@@ -57,7 +73,7 @@ class Advisor:
         threshold += grows * _bonus(threshold, cost)
         if cost.refusal:
             return Verdict(False, cost.refusal)
-        if cost.stack_bytes > _RECURSIVE_STACK_BYTES and caller in self._recursive:
+        if cost.stack_bytes > _RECURSIVE_STACK_BYTES and self.facts.is_recursive(caller):
             return Verdict(False, "the caller is recursive, and the callee needs much stack")
         amount = (cost.amount - saved) * multiplier
         return Verdict(amount < max(1, threshold), f"cost{'>=' if cost.amount > limit else '='}{amount}, {threshold=}")
@@ -66,33 +82,33 @@ class Advisor:
         if not is_finished or any(isinstance(each, Function) for each in arguments):  # Those may yet change.
             return cost_of_body(callee, arguments, limit)
         key = callee, callee.revision, arguments, limit
-        if key not in self._costs:
-            self._costs[key] = cost_of_body(callee, arguments, limit)
-        return self._costs[key]
+        return self._analyses.once(key, lambda: cost_of_body(callee, arguments, limit))
 
     def _is_last_call(self, call: CallBase, callee: Function) -> bool:
         """Whether the callee will be dead afterwards. Functions that inlining has left unused do not count."""
-        if not callee.is_local or callee in self._often_called or callee in call.arguments:
+        if not callee.is_local or self.facts.is_often_called(callee) or callee in call.arguments:
             return False
-        for user in callee.users:
+        for user in self._component.users_of(callee):
             if user is not call:
-                holder = user.function if isinstance(user, CallBase) else None
-                if holder in (None, call.function) or not is_discardable(holder) or holder.module.is_used(holder):
+                holder = user.function if isinstance(user, CallBase) else user
+                if not isinstance(holder, Function) or holder is call.function:
+                    return False
+                if not is_discardable(holder) or holder.module.is_used(holder):
                     return False
         return True
 
 
-class InlineAdvice(passmgr.ModuleAnalysis[Advisor]):
-    """The inliner's view of the module: cycles of calls, and the costs of callees."""
+class InlineAdvice(passmgr.ModuleAnalysis[CallFacts]):
+    """The inliner's view of the module: cycles of calls, and which functions have many."""
 
     name = "inline-advisor"
     requires = (CallGraph,)
 
-    def run(self, module: Module, analyses: passmgr.Analyses) -> Advisor:
-        """Costs are worked out on demand."""
-        return Advisor(module, analyses)
+    def run(self, module: Module, analyses: passmgr.Analyses) -> CallFacts:
+        """Look at the call graph."""
+        return CallFacts(module, analyses)
 
-    def format(self, result: Advisor) -> str:
+    def format(self, result: CallFacts) -> str:
         """There is nothing to show before the inliner asks."""
         return "costs are worked out on demand; see the remarks of `inline`"
 

@@ -60,7 +60,7 @@ class InlinedLocations:
         """Two calls at one place in the source, as from a macro, must stay two inlined instances."""
         if self._site is None:
             assert self._call is not None
-            site = self._metadata.make_node("DILocation", distinct=True, **self._call.fields)
+            site = self._call.replacing(distinct=True)
             assert isinstance(site, DILocation)
             self._site = site
         return self._site

@@ -9,7 +9,7 @@ import passmgr
 from passmgr.analyses import SCC, CallGraph, Loops
 from passmgr.ir import Block, CallBase, Function, Module
 from passmgr_ipo.globaldce import remove_if_unused
-from passmgr_ipo.inlining.advice import InlineAdvice, Verdict
+from passmgr_ipo.inlining.advice import Advisor, InlineAdvice, Verdict
 from passmgr_ipo.inlining.frequency import block_frequencies
 from passmgr_ipo.inlining.legality import body_obstacle, inlining_obstacle, site_obstacle
 from passmgr_ipo.inlining.splice import splice
@@ -27,6 +27,7 @@ class Inline(passmgr.CGSCCPass):
 
     name = "inline"
     adds_effects = False
+    cacheable = True
     requires = (InlineAdvice, Loops)
 
     class Options(passmgr.Options):
@@ -44,14 +45,14 @@ class Inline(passmgr.CGSCCPass):
                     caller.remove_unreachable_blocks()
 
     def _inline_sites(self, sites: deque[_Site], component: SCC, analyses: passmgr.Analyses) -> bool:
-        advisor, changed = analyses[InlineAdvice], False
+        advisor, changed = Advisor(component, analyses), False
         frequencies: dict[Function, dict[Block, float]] = {}
         while sites:
             site = sites.popleft()
             if not _has_body(site.call):
                 continue
             callee = cast(Function, site.call.callee)
-            verdict = self._judge(site, component, analyses)
+            verdict = self._judge(site, component, advisor)
             _report(self, site.call, verdict)
             if not verdict.inlines:
                 continue
@@ -60,12 +61,12 @@ class Inline(passmgr.CGSCCPass):
                 if _has_body(new):
                     if callee not in frequencies:
                         frequencies[callee] = _frequencies(callee, analyses)
-                    goes_round = advisor.in_one_cycle(callee, cast(Function, new.callee))
+                    goes_round = advisor.facts.in_one_cycle(callee, cast(Function, new.callee))
                     frequency = site.frequency * frequencies[callee][old.block]
                     sites.append(_Site(new, frequency, site.history | {callee}, site.multiplier << goes_round))
         return changed
 
-    def _judge(self, site: _Site, component: SCC, analyses: passmgr.Analyses) -> Verdict:
+    def _judge(self, site: _Site, component: SCC, advisor: Advisor) -> Verdict:
         call, callee = site.call, cast(Function, site.call.callee)
         if callee in site.history:
             return Verdict(False, "the call is recursive")
@@ -78,7 +79,6 @@ class Inline(passmgr.CGSCCPass):
             return Verdict(False, "the callee has yet to be optimised")  # The component will be visited again.
         if obstacle := site_obstacle(call):
             return Verdict(False, obstacle)
-        advisor = analyses[InlineAdvice]
         verdict = advisor.weigh(call, self.options.threshold, site.frequency, site.multiplier, is_finished)
         return Verdict(False, obstacle) if verdict.inlines and (obstacle := body_obstacle(call)) else verdict
 

@@ -21,6 +21,7 @@ class IndVars(LoopPass):
 
     name = "indvars"
     adds_effects = False
+    cacheable = True
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
         """Take each step in turn."""

@@ -26,6 +26,7 @@ class LICM(LoopPass):
     name = "licm"
     requires = (LoopEffects,)
     adds_effects = False
+    cacheable = True
 
     class Options(passmgr.Options):
         allowspeculation: bool = option(True, "Also hoist what the loop might not have run")

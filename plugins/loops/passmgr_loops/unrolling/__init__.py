@@ -37,6 +37,7 @@ class LoopUnrollFull(LoopPass):
 
     name = "loop-unroll-full"
     adds_effects = False
+    cacheable = True
     Options = FullOptions
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
@@ -53,6 +54,7 @@ class LoopUnroll(FunctionPass):
     name = "loop-unroll"
     requires = (Loops,)
     adds_effects = False
+    cacheable = True
     Options = UnrollOptions
 
     def run(self, function: Function, analyses: Analyses) -> None:

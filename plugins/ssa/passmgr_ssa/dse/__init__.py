@@ -28,6 +28,7 @@ class DSE(FunctionPass):
 
     name = "dse"
     adds_effects = False
+    cacheable = True
     requires = (AliasedSSA,)
 
     def run(self, function: Function, analyses: Analyses) -> None:

@@ -32,6 +32,7 @@ class SROA(FunctionPass):
 
     name = "sroa"
     adds_effects = False
+    cacheable = True
     requires = (Dominators,)
 
     def run(self, function: Function, analyses: Analyses) -> None:
