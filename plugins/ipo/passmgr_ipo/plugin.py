@@ -50,7 +50,7 @@ def passmgr_default_passes() -> list[Offer]:
         Offer("inline", "inline<no-noalias-scopes>", levels=("O1", "O2")),
         Offer("inline", "inline<threshold=250;no-noalias-scopes>", levels=("O3",)),
         Offer("inline", "inline<threshold=50;no-noalias-scopes>", levels=("Os",)),
-        Offer("inline", "function-attrs<only-recursive>", order=60),
+        Offer("inline", "function-attrs<only-recursive>", order=40),
         Offer("loops", "tailcallelim<no-mark-calls>", order=0, levels=("O2", "O3", "Os")),
         Offer("after-inline", "function-attrs"),
         Offer("module-optimize", "always-inline,elim-avail-extern,globalopt,deadargelim", order=10),
