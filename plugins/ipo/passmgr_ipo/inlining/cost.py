@@ -264,7 +264,7 @@ class _Estimate:
         is_one_instruction = isinstance(target, Function) and target.name in _SINGLE_INSTRUCTIONS
         if not (intrinsic or is_one_instruction or isinstance(target, InlineAsm)):
             self._amount += INSTRUCTION * len(call.arguments)
-            if target is call.callee or not self._would_inline(call, target):
+            if isinstance(target, Function) and (target is call.callee or not self._would_inline(call, target)):
                 self._amount += CALL_PENALTY
         return self.visit_other(call)
 
