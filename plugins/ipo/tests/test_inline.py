@@ -351,3 +351,10 @@ def test_a_block_of_many_calls_is_inlined_whole():
     made = "\n".join(f"%v{index + 1} = call i32 @g(i32 %x, i32 %v{index})" for index in range(450))
     text = BRANCHY[: BRANCHY.index("define i32 @f")] + f"define i32 @f(i32 %x, i32 %v0) {{\n{made}\nret i32 %v450\n}}"
     assert "call" not in assert_same_behavior("inline", text, "f", [(1, 9)])
+
+
+def test_members_of_a_cycle_that_become_dead_are_not_worked_on():
+    link = "define {0} i32 @f{1}(i32 %n) {{\n%z = icmp eq i32 %n, 0\nbr i1 %z, label %a, label %b\na:\nret i32 {1}\n"
+    link += "b:\n%m = sub i32 %n, 1\n%r = call i32 @f{2}(i32 %m)\nret i32 %r\n}}\n"
+    text = "".join(link.format("internal" * bool(index), index, (index + 1) % 30) for index in range(30))
+    assert assert_same_behavior("inline", text, "f0", [(0,), (17,), (64,)]).count("unreachable") >= 28

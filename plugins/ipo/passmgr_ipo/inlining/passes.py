@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 import passmgr
 from passmgr.analyses import SCC, CallGraph, Loops
-from passmgr.ir import Block, CallBase, Function, Module
+from passmgr.ir import Block, CallBase, Function, Module, Unreachable
 from passmgr_ipo.globaldce import remove_if_unused
 from passmgr_ipo.inlining.advice import Advisor, InlineAdvice, Verdict
 from passmgr_ipo.inlining.frequency import block_frequencies
@@ -64,6 +64,8 @@ class Inline(passmgr.CGSCCPass):
                     goes_round = advisor.facts.in_one_cycle(callee, cast(Function, new.callee))
                     frequency = site.frequency * frequencies[callee][old.block]
                     sites.append(_Site(new, frequency, site.history | {callee}, site.multiplier << goes_round))
+            if callee in component:
+                _empty_if_dead(callee)
         return changed
 
     def _judge(self, site: _Site, component: SCC, advisor: Advisor) -> Verdict:
@@ -126,6 +128,14 @@ def _mandatory_verdict(call: CallBase) -> Verdict:
     if obstacle is None and any(each.callee is call.callee for each in _calls_in(cast(Function, call.callee))):
         obstacle = "the callee is recursive"
     return Verdict(obstacle is None, obstacle or "it is marked alwaysinline")
+
+
+def _empty_if_dead(function: Function) -> None:
+    """Spare the rest of the stage a member of the component that nothing calls any more, and let go of its callees."""
+    if function.is_local and function.comdat is None and not function.module.is_used(function):
+        body = function.blocks
+        function.add_block(before=function.entry).append(Unreachable())
+        function.remove_blocks(body)
 
 
 def _frequencies(function: Function, analyses: passmgr.Analyses) -> dict[Block, float]:
