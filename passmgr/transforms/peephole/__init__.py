@@ -34,6 +34,7 @@ from passmgr.transforms.peephole import (  # noqa: F401  Each adds its rules as 
     memory,
     phis,
     selects,
+    vectors,
 )
 from passmgr.transforms.peephole.maker import Maker
 from passmgr.transforms.peephole.rules import rules_for
