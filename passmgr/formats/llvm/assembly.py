@@ -1,7 +1,6 @@
 """Blocks and instructions from templates. This is the reader's hot loop, so it fills the IR's slots directly.
 
-Until the body is complete, blocks and instructions have unguarded classes, and most instructions have the same one:
-Python reads and writes a slot fastest where it always meets one class.
+Until the body is complete, blocks and instructions have unguarded classes.
 """
 
 from __future__ import annotations
@@ -15,31 +14,17 @@ from passmgr.formats.llvm.syntax import Fault
 from passmgr.formats.llvm.templates import ABSENT, FieldNumbers, RecordTemplate, Template
 from passmgr.formats.llvm.terms import Context, canonical, is_numbered, take_number
 from passmgr.ir.basics.constants import ConstantInt
-from passmgr.ir.basics.guard import put, unguarded
+from passmgr.ir.basics.guard import put
 from passmgr.ir.basics.spelling import read_name
 from passmgr.ir.basics.types import LABEL, VOID, FunctionType, PointerType, Type
 from passmgr.ir.basics.values import Local, Value
 from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.copying import BLANK, BLANK_BLOCK, BLANKS
 from passmgr.ir.functions.function import Function
 from passmgr.ir.instructions.debug import DebugRecord
-from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.instructions.phi import Phi
-from passmgr.ir.instructions.terminators import Ret, Switch, Terminator
+from passmgr.ir.instructions.terminators import Ret, Switch
 from passmgr.ir.metadata.attachments import read_attachments
-
-_BLANK = unguarded(Instruction)
-_BLANK_BLOCK = unguarded(Block)
-
-
-class _Blanks(dict[type, Any]):
-    """The class that each kind of instruction has while it is filled."""
-
-    def __missing__(self, cls: type) -> Any:
-        blank = self[cls] = unguarded(cls) if issubclass(cls, Terminator | Phi) else _BLANK
-        return blank
-
-
-_BLANKS = _Blanks()
 
 
 class _Forward(Local):
@@ -95,7 +80,7 @@ class Assembler:
             if block is None:
                 block = self._open('%""', template.start)
 
-            blank = _BLANKS[cls]
+            blank = BLANKS[cls]
             made: Any = new(blank)
             operands = []
             for position, type, integers in template.slots:
@@ -153,7 +138,7 @@ class Assembler:
                     self._define(made, key, at + max(template.result, template.start))
             if cls is Phi:
                 self._finish_phi(made, template, at)
-            elif blank is not _BLANK:
+            elif blank is not BLANK:
                 self._close(block, listed, template, at)
                 block = previous = None
                 listed = []
@@ -235,7 +220,7 @@ class Assembler:
         return found
 
     def _new_block(self) -> Block:
-        block: Block = object.__new__(_BLANK_BLOCK)
+        block: Block = object.__new__(BLANK_BLOCK)
         block._start(self.function, None)
         return block
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from passmgr.ir.basics.spelling import read_name
 from passmgr.ir.basics.values import Argument, Local, Value
 from passmgr.ir.functions.block import Block
+from passmgr.ir.functions.copying import copy_blocks_into
 from passmgr.ir.functions.names import Names
 from passmgr.ir.instructions.phi import Phi
 from passmgr.ir.instructions.terminators import Terminator
@@ -41,6 +42,7 @@ class Body:
         "numbered",
         "origin",
         "postorder",
+        "settled",
         "source",
         "source_revision",
         "verified",
@@ -57,6 +59,7 @@ class Body:
 
     def _clear(self) -> None:
         self.is_parsed = False
+        self.settled: int | None = None  # The function's revision when `settle` last did its work.
         self.arguments: tuple[Argument, ...] = ()
         self.first: Block | None = None
         self.last: Block | None = None
@@ -113,11 +116,11 @@ class Body:
 
     def settle(self) -> None:
         """Make an edited body just what parsing its text would give, so that it matters not where it was edited."""
-        if self.is_parsed and not self.has_text:
+        if self.is_parsed and not self.has_text and self.settled != self.function.revision:
+            self.settled = self.function.revision
             for value, spelling in Names(self.function).items():
-                name = read_name(spelling[1:])
-                if isinstance(value, Local) and name != value._name:
-                    value._name = name
+                if isinstance(value, Local) and value._name is not None and value._name != spelling[1:]:
+                    value._name = read_name(spelling[1:])
                 if type(value) is Phi and value._spelling and not value._is_spelled_as_read():
                     value._spelling = None
             self.normalize()
@@ -137,7 +140,9 @@ class Body:
                 value._debug.clear()
         for block in blocks:
             for instruction in block.instructions:
-                instruction._add_uses(instruction.operands)
+                for operand in instruction.operands:
+                    if (users := operand._users) is not None:
+                        users[instruction] = users[instruction] + 1 if instruction in users else 1
                 for record in instruction._records:
                     record._watch()
             if isinstance(block._last, Terminator):
@@ -151,27 +156,20 @@ class Body:
         twins: dict[Value, Value] = {}
         for old, new in zip(model.function.arguments, self.arguments, strict=True):
             new._name, twins[old] = old._name, new
-        blocks = {block: function.add_block(block._name) for block in model.function.blocks}
-        twins.update(blocks.items())
-        pairs = []
-        for block, twin in blocks.items():
-            for instruction in block.instructions:
-                twins[instruction] = made = twin.append(instruction.clone(twins))
-                pairs.append((instruction, made))
-        for instruction, made in pairs:
-            for operand in made.operands:
-                if operand in twins:  # It is defined later in the text.
-                    made.replace_operand(operand, twins[operand])
-            if isinstance(made, Phi):
-                made._blocks[:] = [blocks.get(block, block) for block in made._blocks]
-                if isinstance(instruction, Phi) and instruction._spelling:
-                    made._spelling = tuple([blocks.get(block, block) for block in instruction._spelling])
-            for record in instruction._records:
-                record.clone(twins).insert_before(made)
+        blocks = copy_blocks_into(function, model.function.blocks, twins)
+        if not blocks:
+            return
+        self.first, self.last, self.listed = blocks[0], blocks[-1], blocks
+        function._count_new_body()
+        for journal in function._journals:
+            journal.update(dict.fromkeys(function.instructions()))
+        for edge_journal in function._edge_journals:
+            edge_journal.update(dict.fromkeys(blocks))
         for label, block in model.addressed.items():
-            if block in blocks:
-                self.note_address(label, blocks[block])
-        self.normalize()
+            if isinstance(twin := twins.get(block), Block):
+                self.note_address(label, twin)
+        if model.settled == model.function.revision:
+            self.settled = function.revision
 
     def note_address(self, label: str, block: Block) -> None:
         """Say that `blockaddress` constants know a block by this label."""

@@ -256,6 +256,7 @@ def test_an_edit_drops_escape_and_aliased_ssa_but_keeps_the_dominators():
 
     class Look(passmgr.FunctionPass):
         name = "look"
+        adds_effects = False
         requires = (AliasedSSA, Escape, Dominators)
 
         def run(self, function, analyses):
@@ -263,6 +264,7 @@ def test_an_edit_drops_escape_and_aliased_ssa_but_keeps_the_dominators():
 
     class Edit(passmgr.FunctionPass):
         name = "edit"
+        adds_effects = False
 
         def run(self, function, analyses):
             store = next(each for each in function.instructions() if isinstance(each, Store))
