@@ -12,7 +12,7 @@ is_bare_name = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*").fullmatch
 _ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")
 _UNPRINTABLE = re.compile(rb'[^ -~]|["\\]')
 _NOT_IN_METADATA_NAME = re.compile(rb"^[0-9]|[^-a-zA-Z$._0-9]")
-_NESTED_COMMA = re.compile(r'[][(){}<>]|"[^",]*+,[^"]*+"')  # It may match where there is none.
+_BRACKET = re.compile(r"[][(){}<>]")
 _LIST_TOKEN = re.compile(r'"[^"]*"|[,(\[{<)\]}>]')
 _GLOBAL_OR_INERT = re.compile(r'@(?:[-a-zA-Z$._0-9]+|"[^"]*")|"[^"]*"|;[^\n]*')
 
@@ -52,7 +52,7 @@ def read_name(text: str) -> str | None:
 
 def split_list(text: str) -> list[str]:
     """Split at the commas that lie outside brackets and strings."""
-    if _NESTED_COMMA.search(text) is None:
+    if _BRACKET.search(text) is None and "," not in "".join(text.split('"')[1::2]):
         items = [item.strip() for item in text.split(",")]
         return items if items[-1] else items[:-1]
     items = []

@@ -21,6 +21,8 @@ from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable, Finding
 
 # Nearly every instruction has a location of its own, and to parse each would cost more than all other checks together.
 _PLAIN_LOCATION = re.compile(r"!DILocation\(line: \d+(?:, column: \d+)?, scope: (![0-9]+)\)")
+_PLAIN_BLOCK = re.compile(r"distinct !DILexicalBlock\(scope: (![0-9]+)(?:, (?:file: !|line: |column: )\d+)*\)")
+_PLAIN_VARIABLE = re.compile(r'!DILocalVariable\(name: "\w+", scope: (![0-9]+)(?:, (?:file: !|line: |type: !)\d+)*\)')
 
 
 def check_debug_info(function: Function) -> Finding | None:
@@ -42,7 +44,7 @@ class _Checker:
         self.table = function.module.metadata
         self.own = function.debug_info
         self.homes: dict[str, DISubprogram | None] = {}  # The subprogram of each location that has passed.
-        self.scopes: set[str] = set()  # Those that are known to lie in this function.
+        self.scopes = {self.own.text} if self.own else set()  # Those that are known to lie in this function.
         self.variables: dict[str, DISubprogram | None] = {}
         self.arguments: dict[int, MDNode] = {}
 
@@ -64,7 +66,7 @@ class _Checker:
 
     def _location(self, text: str) -> str | None:
         plain = _PLAIN_LOCATION.fullmatch(self.table[text])
-        if plain and plain[1] in self.scopes:
+        if plain and self._is_own_scope(plain[1]):
             self.homes[text] = self.own
             return None
         location = self.table.node(text)
@@ -85,11 +87,27 @@ class _Checker:
             self.scopes.add(plain[1])
         return None
 
+    def _is_own_scope(self, scope: str) -> bool:
+        """Whether plain lexical blocks lead from a scope to one that is known to lie in this function."""
+        passed: set[str] = set()
+        while scope not in self.scopes:
+            block = None if scope in passed else _PLAIN_BLOCK.fullmatch(self.table[scope])
+            if block is None:
+                return False
+            passed.add(scope)
+            scope = block[1]
+        self.scopes |= passed
+        return True
+
     def _record(self, record: DebugRecord) -> str | None:
         if not record.location:
             return "there is no location"
         if record.location not in self.homes and (message := self._location(record.location)):
             return message
+        if record.variable not in self.variables and record.kind != "label":
+            plain = _PLAIN_VARIABLE.fullmatch(self.table[record.variable])
+            if plain and self._is_own_scope(plain[1]):
+                self.variables[record.variable] = self.own
         if record.variable not in self.variables:
             variable = self.table.node(record.variable)
             wanted = "DILabel" if record.kind == "label" else "DILocalVariable"

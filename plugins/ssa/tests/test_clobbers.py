@@ -141,3 +141,15 @@ def test_a_volatile_load_may_change_what_no_pointer_reaches(load, effects, same)
     a, again, b = (memory.versions_read(named[name]) for name in "aab")
     assert a == again
     assert (a == b) == same
+
+
+def test_searches_shorten_once_the_allowance_is_spent_but_still_find_what_is_near():
+    steps = [
+        f"%a{n} = getelementptr i32, ptr %p, i64 {n}\n%v{n} = load i32, ptr %a{n}\nstore i32 1, ptr %a{n}\n"
+        for n in range(400)
+    ]
+    memory, values = look("".join(steps) + "%near = load i32, ptr %a397")
+    clobbers = [memory.clobber(values[f"v{n}"]) for n in range(400)]
+    assert clobbers[90].is_entry
+    assert clobbers[399].instruction.pointer is values["a392"]
+    assert memory.clobber(values["near"]).instruction.pointer is values["a397"]
