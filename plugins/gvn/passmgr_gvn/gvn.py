@@ -26,7 +26,6 @@ from passmgr_gvn.rewriting.local import sweep
 from passmgr_gvn.rewriting.proofs import apply_invariants
 from passmgr_gvn.rewriting.scalars import remove_partial_redundancies
 
-_MOST_ROUNDS = 3
 _MOST_PROOF_ROUNDS = 3
 _SMALL_FUNCTION = 40  # In values. In a larger one, a round after any load has gone seldom finds enough to pay.
 
@@ -42,6 +41,7 @@ class GVN(FunctionPass):
     class Options(passmgr.Options):
         pre: bool = option(True, "Add a computation or a load on one edge, where that makes a later one redundant")
         invariants: bool = option(True, "Prove loop invariants, and use them to fold comparisons and equate values")
+        rounds: int = option(3, "The most times to number the function, while each round lays more bare", ge=1)
 
     def run(self, function: Function, analyses: Analyses) -> None:
         """Number and rewrite until little is left to find, and again after each successful proof."""
@@ -53,7 +53,7 @@ class GVN(FunctionPass):
         self._settle(function, analyses)
 
     def _settle(self, function: Function, analyses: Analyses) -> None:
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(self.options.rounds):
             if not self._round(function, analyses):
                 break
 

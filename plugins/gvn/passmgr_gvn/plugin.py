@@ -26,6 +26,6 @@ def passmgr_default_passes() -> list[Offer]:
     """The place of `gvn` in the default pipelines."""
     return [
         Offer("optimize", "gvn", order=40, levels=("default",)),
-        Offer("after-loops", "gvn<no-invariants>", order=40, levels=("O2", "Os")),
+        Offer("after-loops", "gvn<no-invariants;rounds=1>", order=40, levels=("O2", "Os")),
         Offer("after-loops", "gvn", order=40, levels=("O3",)),
     ]
