@@ -32,11 +32,11 @@ def passmgr_default_passes() -> list[Offer]:
         Offer("optimize", "peephole", order=50, levels=plain),
         Offer("late", "hoist", order=10, levels=plain),
         Offer("cleanup", "dce,simplifycfg", levels=plain),
-        Offer("early", "lower-expect,peephole<thorough>,simplifycfg<thorough>", order=10, levels=LEVELS),
+        Offer("early", "lower-expect,simplifycfg", order=10, levels=LEVELS),
         Offer("optimize", "early-cse,peephole<thorough>,simplifycfg<thorough>", order=10, levels=LEVELS),
         Offer("optimize", "simplifycfg<speculate>,peephole<thorough>", order=70, levels=LEVELS),
         Offer("after-loops", "peephole<thorough>", order=60, levels=LEVELS),
-        Offer("after-loops", "dce,simplifycfg<thorough;speculate;common>,sink", order=90, levels=LEVELS),
+        Offer("after-loops", "dce,simplifycfg<thorough;speculate;common>", order=90, levels=LEVELS),
         Offer("function-optimize", "lower-constant-intrinsics", order=5, levels=LEVELS),
         Offer(
             "late", "early-cse,peephole<thorough>,dce,sink,simplifycfg<thorough;common;tables>", order=10, levels=LEVELS

@@ -97,14 +97,13 @@ class _Walk:
                 return
 
     def _rewrite(self, it: Instruction) -> bool:
-        if it.is_erased:
-            return False
-        if not it.is_used and it.type is not VOID and it.is_removable:
-            return self.is_thorough and erase_dead([it]) > 0
         operands = it.operands
-        if not operands:
+        if not operands or it.is_erased:
             return False
-        if self.is_thorough and (same := simplify(it)) is not None and it.is_used:
+        is_used = it.type is not VOID and it.is_used
+        if not is_used and it.type is not VOID and it.is_removable:
+            return self.is_thorough and erase_dead([it]) > 0
+        if is_used and self.is_thorough and (same := simplify(it)) is not None:
             self._replace(it, same, list(operands))
             self.fired["fold"] += 1
             return True

@@ -15,6 +15,7 @@ from passmgr.ir import (
     ConstantInt,
     ICmp,
     IntToPtr,
+    Load,
     LShr,
     Mul,
     Null,
@@ -58,6 +59,8 @@ def compare_constant_last(it: ICmp, make: Maker) -> Value | None:
 @rule(ICmp, example="%a = urem i8 %x, 5; %b = add i8 %a, 2; %r = icmp ult i8 %b, 7", miss=("7", "6"))
 def known_answer(it: ICmp, make: Maker) -> Value | None:
     """The ranges or the bits of the operands settle it."""
+    if type(lhs := it.lhs) is Load and not (lhs.get_metadata("range") or lhs.get_metadata("nonnull")):
+        return None  # The commonest case, of which nothing is known.
     answer = known_comparison(it.predicate, it.lhs, it.rhs) if isinstance(it.rhs, Constant) else None
     return None if answer is None else ConstantInt(I1, answer)
 

@@ -56,5 +56,6 @@ def passmgr_default_passes() -> list[Offer]:
         Offer("module-optimize", "always-inline,elim-avail-extern,globalopt,deadargelim", order=10),
         Offer("module-optimize", "argpromotion", order=20, levels=("O3",)),
         # A call that is marked `tail` may never be handed a slot, so the marks come after the passes that move slots.
-        Offer("module-cleanup", "globaldce,tailcallelim"),
+        Offer("late", "tailcallelim", order=100, levels=("O1", "O2", "O3", "Os")),
+        Offer("module-cleanup", "globaldce"),
     ]
