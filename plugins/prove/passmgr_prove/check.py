@@ -12,6 +12,7 @@ from passmgr_prove.comparison import Comparison
 from passmgr_prove.logic import terms
 from passmgr_prove.logic.solver import Model, OutOfBudget, may_hold
 from passmgr_prove.logic.terms import FALSE, TooLarge, any_of
+from passmgr_prove.model.library import MOST_BYTES
 from passmgr_prove.model.values import NotModelled
 from passmgr_prove.model.world import Setting
 from passmgr_prove.options import DEFAULT_BUDGET, DEFAULT_TURNS
@@ -116,12 +117,13 @@ class _Check:
 
     def _proved(self, comparison: Comparison) -> Result:
         unfinished = comparison.unfinished()
-        if unfinished is FALSE or not may_hold(
-            unfinished & ~comparison.source_is_undefined & comparison.facts(), self._budget // 8
-        ):
+        if unfinished is FALSE or not may_hold(unfinished, self._budget // 8):
             return Result("correct")
         turns = comparison.world.setting.turns
-        return Result("bounded", f"no loop takes more than {turns} turn{'s' * (turns != 1)}")
+        limit = f"no loop takes more than {turns} turn{'s' * (turns != 1)}"
+        if comparison.source.reads_far or comparison.target.reads_far:
+            limit += f" and the C library reads no more than {MOST_BYTES} bytes"
+        return Result("bounded", limit)
 
     def _search(self, setting: Setting) -> Result:
         comparison = self._compare(setting)

@@ -9,13 +9,13 @@ from difflib import SequenceMatcher
 from functools import partial
 
 from passmgr import ir
-from passmgr_prove.logic import terms
+from passmgr_prove.logic import conditions, terms
 from passmgr_prove.logic.terms import FALSE, TRUE, Term, all_of, any_of, eq
 from passmgr_prove.model import blocks, walk
 from passmgr_prove.model.blocks import Block, tag_of
 from passmgr_prove.model.memory import Place
-from passmgr_prove.model.side import Event, Exit, Side, State, meet
-from passmgr_prove.model.values import Lane, NotModelled, Value, merged, refines, undefs_of
+from passmgr_prove.model.side import Event, Exit, Side, State, merged_exit
+from passmgr_prove.model.values import Lane, NotModelled, Value, refines, undefs_of
 from passmgr_prove.model.world import Setting, World
 
 _OF_FUNCTIONS = ("speculatable", "allockind", "allocsize")
@@ -165,8 +165,12 @@ class Comparison:
             for new in news:
                 old, when = by_guard.get(new.state.guard), new.state.guard
                 if old is None and olds:
-                    old = unmatched = unmatched or _merged_exit(olds)
-                self._fail(Failure(when & ~(old.state.guard if old else FALSE), "ending", None, new.at, detail=ending))
+                    old = unmatched = unmatched or merged_exit(olds)
+                self._fail(
+                    Failure(
+                        conditions.both(when, ~old.state.guard) if old else when, "ending", None, new.at, detail=ending
+                    )
+                )
                 if old is None:
                     continue
                 when &= old.state.guard
@@ -237,12 +241,7 @@ def _pairs(olds: list[Event], news: list[Event]) -> list[tuple[Event, Event, Ter
 
 
 def _together(a: State, b: State) -> Term:
-    return a.guard & b.guard & eq(a.time, b.time)
-
-
-def _merged_exit(exits: list[Exit]) -> Exit:
-    value = merged([(exit.state.guard, exit.value) for exit in exits])
-    return exits[-1]._replace(state=meet([exit.state for exit in exits]), value=value)
+    return conditions.both(conditions.both(a.guard, b.guard), eq(a.time, b.time))
 
 
 def _in_order(source: ir.Function, allocas: list[Block]) -> dict[int, Block]:

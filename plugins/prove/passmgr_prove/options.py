@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 DEFAULT_TURNS = 4
-DEFAULT_BUDGET = 2000
+DEFAULT_BUDGET = 10_000
 
 
 def add_limits(parser: argparse.ArgumentParser, prefix: str) -> None:

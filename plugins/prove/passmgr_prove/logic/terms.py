@@ -83,6 +83,13 @@ FALSE, TRUE = Term("const", 1, (), 0, 0), Term("const", 1, (), 1, 1)
 _table: dict[Hashable, Term] = {}
 _lock = threading.RLock()
 _most_terms = 0
+_scratch: list[dict[Any, Any]] = [_table]
+
+
+def scratch() -> dict[Any, Any]:
+    """A table about terms, which is emptied when they go."""
+    _scratch.append({})
+    return _scratch[-1]
 
 
 @contextmanager
@@ -95,7 +102,8 @@ def workspace(most_terms: int) -> Iterator[None]:
         try:
             yield
         finally:
-            _table.clear()
+            for table in _scratch:
+                table.clear()
 
 
 def node(op: str, width: int, args: tuple[Term, ...] = (), detail: Hashable = None) -> Term:
@@ -277,6 +285,8 @@ def ite(test: Term, a: Term, b: Term) -> Term:
         test, a, b = test.args[0], b, a
     if a.width == 1 and "const" in (a.op, b.op):
         return test | b if a is TRUE else ~test & b if a is FALSE else ~test | a if b is TRUE else test & a
+    if a.op == b.op == "const" and a.detail + b.detail == 1:
+        return resize(test if a.detail else ~test, a.width)
     if a.op == "ite" and a.args[0] is test:
         a = a.args[1]
     if b.op == "ite" and b.args[0] is test:

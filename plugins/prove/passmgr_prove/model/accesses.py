@@ -54,7 +54,7 @@ def _set_life(side: Side, tag: Term, is_alive: bool) -> None:
 def load(side: Side, instruction: ir.Load, address: Lane) -> Value:
     world, type, lanes = side.world, instruction.type, []
     pieces, align = world.encoding.pieces(type), instruction.align or world.layout.align_of(type)
-    pointer = _checked(side, instruction, address, const(world.address_bits, world.encoding.size(type)), align, False)
+    pointer = checked(side, instruction, address, const(world.address_bits, world.encoding.size(type)), align, False)
     whole = Place(pointer.block, pointer.bits, 0, align)
     for offset, part in pieces:
         data = world.reader.read(side.state.memory, whole.part(offset, world.encoding.size(part)))
@@ -102,7 +102,7 @@ def store(side: Side, instruction: ir.Store, value: Value, address: Lane) -> Non
     world, type, state = side.world, instruction.value.type, side.state
     size, align = world.encoding.size(type), instruction.align or world.layout.align_of(type)
     pieces, width = world.encoding.pieces(type), world.address_bits
-    pointer = _checked(side, instruction, address, const(width, size), align, True)
+    pointer = checked(side, instruction, address, const(width, size), align, True)
     for lane in value:
         if lane.tag is not None:
             _put(side, lane.tag, pointer.block)
@@ -133,12 +133,12 @@ def transfer(side: Side, call: ir.CallBase, arguments: list[Value]) -> None:
         [int(call.argument_attribute(i, "align") or 1) for i in (0, 1)],
     )
     side.undefined(~eq(resize(length, count.bits.width), count.bits), "the length is too large")
-    target = _checked(side, call, target, length, 1, True)
+    target = checked(side, call, target, length, 1, True)
     write = Write(state.memory, target.block, target.bits, length, aligns[0])
     if name == "memset":
         write.data = memory.plain(source.bits, source.poison)
     else:
-        source = _checked(side, call, source, length, 1, False)
+        source = checked(side, call, source, length, 1, False)
         write.source, write.origin = state.memory, Place(source.block, source.bits, 0, aligns[1])
         if name == "memcpy" and (same := world.objects.same(source.block, target.block)) is not FALSE:
             overlap = ult(target.bits - source.bits, length) | ult(source.bits - target.bits, length)
@@ -149,7 +149,7 @@ def transfer(side: Side, call: ir.CallBase, arguments: list[Value]) -> None:
     state.memory = write
 
 
-def _checked(side: Side, instruction: ir.Instruction, address: Lane, length: Term, align: int, is_write: bool) -> Lane:
+def checked(side: Side, instruction: ir.Instruction, address: Lane, length: Term, align: int, is_write: bool) -> Lane:
     """The pointer of an access, after noting all that can go wrong with it."""
     happens = ~eq(length, 0)
     is_odd = address.poison if isinstance(instruction, ir.CallBase) else TRUE

@@ -10,13 +10,12 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cache
-from importlib import resources
 
 from passmgr import ir
 from passmgr.ir.semantics import custom_intrinsic
 from passmgr_prove.logic import terms, undef
 from passmgr_prove.logic.terms import FALSE, TRUE, Term, any_of, apply, const, eq
-from passmgr_prove.model import blocks, memory, promises
+from passmgr_prove.model import blocks, library, memory, promises
 from passmgr_prove.model.blocks import TAG_BITS, TIME_BITS, tag_of
 from passmgr_prove.model.memory import Place
 from passmgr_prove.model.side import Event, Exit, Side, State
@@ -42,12 +41,6 @@ UNMODELLED_OF_POINTERS = ("noalias", "nofree", "initializes", "dead_on_unwind", 
 PRINTERS = ("printf", "puts", "putchar")
 _NOTHING = ir.Access(False, False)
 _ANYTHING = ir.Attributes().memory
-
-
-@cache
-def _library() -> frozenset[str]:
-    """The functions that LLVM 22 knows by name, as its TargetLibraryInfo.td lists them."""
-    return frozenset(resources.files(__package__).joinpath("library_functions.txt").read_text("ascii").split())
 
 
 def call_unknown(
@@ -146,7 +139,7 @@ def _doubt_callee(side: Side, call: ir.CallBase, callee: ir.Function | Lane | st
     elif isinstance(callee, ir.Function):
         if not callee.is_declaration:
             side.doubt(TRUE, f"{OTHER_FUNCTIONS}, such as {callee.text}")
-        elif name in _library() or custom_intrinsic(call) or (call.intrinsic and call.intrinsic != "trap"):
+        elif name in library.names() or custom_intrinsic(call) or (call.intrinsic and call.intrinsic != "trap"):
             side.doubt(TRUE, f"what {callee.text} does is not modelled")
         is_alike = callee is call.callee and callee.function_type is call.function_type
         side.doubt(

@@ -17,6 +17,7 @@ from passmgr_prove.logic.solver import span
 from passmgr_prove.logic.terms import FALSE, TRUE, Term, TooLarge, const, eq, extract, ite, ult
 from passmgr_prove.model import blocks
 from passmgr_prove.model.blocks import TAG_BITS, Blocks, tag_of
+from passmgr_prove.model.values import Junction
 
 _MOST_STEPS = 1_500_000
 
@@ -62,6 +63,19 @@ def either(test: Term, a: Bytes, b: Bytes) -> Bytes:
     )
 
 
+def _merged(junction: Junction, found: list[Bytes]) -> Bytes:
+    """Just as a phi of the same values would be."""
+    if all(each == found[0] for each in found):
+        return found[0]
+    poison, tags = (
+        list(zip(*(each.poison for each in found), strict=True)),
+        list(zip(*(each.tags for each in found), strict=True)),
+    )
+    made = {row: junction.merge(row, ite) for row in dict.fromkeys(poison + tags)}
+    bits = junction.merge([each.bits for each in found], ite)
+    return Bytes(bits, tuple(map(made.__getitem__, poison)), tuple(map(made.__getitem__, tags)))
+
+
 class Place(NamedTuple):
     """`count` bytes at an address that is known to be aligned."""
 
@@ -103,12 +117,17 @@ class Unknown:
 class Merge:
     """Where two paths meet."""
 
-    test: Term
-    if_true: Memory
-    if_false: Memory
+    junction: Junction
+    arrivals: Sequence[Memory]
 
 
 Memory = Write | Unknown | Merge
+
+
+def merge(junction: Junction, arrivals: Sequence[Memory]) -> Memory:
+    return arrivals[0] if all(each is arrivals[0] for each in arrivals) else Merge(junction, arrivals)
+
+
 _Reading = Generator[tuple[Memory, Place], Bytes, Bytes]
 
 
@@ -175,7 +194,10 @@ class Reader:
         if memory is not start:
             return (yield memory, place)
         if isinstance(memory, Merge):
-            return either(memory.test, (yield memory.if_true, place), (yield memory.if_false, place))
+            found = []
+            for arrival in memory.arrivals:
+                found.append((yield arrival, place))
+            return _merged(memory.junction, found)
         if isinstance(memory, Write):
             return (yield from self._read_write(memory, place, hit))
         fresh = self.unknown(memory.time, place, memory.escaped)

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from passmgr import ir
-from passmgr_prove.logic import terms, undef
+from passmgr_prove.logic import conditions, terms, undef
 from passmgr_prove.logic.terms import FALSE, TRUE, Term, const, ite
 from passmgr_prove.model import blocks, memory
 from passmgr_prove.model.blocks import TIME_BITS, Block, tag_of
 from passmgr_prove.model.memory import Memory
-from passmgr_prove.model.values import Lane, Value, merged
+from passmgr_prove.model.values import Junction, Lane, Value
 from passmgr_prove.model.world import Chooser, World
 
 Ending = Literal["returns", "unwinds", "never returns"]
@@ -37,31 +37,26 @@ class State:
     exception: Value = ()
 
     def where(self, test: Term) -> State:
-        return replace(self, guard=self.guard & test)
+        return replace(self, guard=conditions.both(self.guard, test))
 
 
 def meet(states: Sequence[State]) -> State:
     """The state after any one of several."""
-    result = replace(states[-1])
-    for state in reversed(states[:-1]):
-        test = state.guard
-        if state.memory is not result.memory:
-            result.memory = memory.Merge(test, state.memory, result.memory)
-        result.time, result.frees = ite(test, state.time, result.time), ite(test, state.frees, result.frees)
-        result.times = range(min(state.times.start, result.times.start), max(state.times.stop, result.times.stop))
-        result.escaped = _meet_flags(test, state.escaped, result.escaped)
-        result.dead = _meet_flags(test, state.dead, result.dead)
-        if state.carried is not result.carried:
-            both = [(key, value, result.carried[key]) for key, value in state.carried.items() if key in result.carried]
-            result.carried = {key: merged([(test, a), (TRUE, b)]) for key, a, b in both}
-        both_thrown = state.exception and result.exception
-        result.exception = merged([(test, state.exception), (TRUE, result.exception)]) if both_thrown else ()
-        result.guard |= test
-    return result
-
-
-def _meet_flags(test: Term, a: Mapping[int, Term], b: Mapping[int, Term]) -> Mapping[int, Term]:
-    return a if a is b else {key: ite(test, a.get(key, FALSE), b.get(key, FALSE)) for key in {**a, **b}}
+    if len(states) == 1:
+        return replace(states[0])
+    junction, tables = Junction([state.guard for state in states]), [state.carried for state in states]
+    carried = [key for key in tables[0] if all(key in table for table in tables)]
+    return State(
+        junction.guard,
+        memory.merge(junction, [state.memory for state in states]),
+        junction.merge([state.time for state in states], ite),
+        range(min(state.times.start for state in states), max(state.times.stop for state in states)),
+        junction.merge([state.frees for state in states], ite),
+        junction.flags([state.escaped for state in states]),
+        junction.flags([state.dead for state in states]),
+        {key: junction.value([table[key] for table in tables]) for key in carried},
+        junction.value([state.exception for state in states]) if all(state.exception for state in states) else (),
+    )
 
 
 class Hazard(NamedTuple):
@@ -91,6 +86,11 @@ class Exit(NamedTuple):
     ending: Ending
     state: State
     value: Value
+
+
+def merged_exit(exits: Sequence[Exit]) -> Exit:
+    value = Junction([exit.state.guard for exit in exits]).value([exit.value for exit in exits])
+    return exits[-1]._replace(state=meet([exit.state for exit in exits]), value=value)
 
 
 class Step(NamedTuple):
@@ -129,6 +129,7 @@ class Side:
         self.doubts: dict[Term, str] = {}
         self.unfinished = FALSE
         """When a loop goes round more often than is modelled."""
+        self.reads_far = False
         self.events: list[Event] = []
         self.exits: list[Exit] = []
         self.steps: list[Step] = []
@@ -146,6 +147,13 @@ class Side:
         """It is undefined behaviour to get here if `when` may hold."""
         if when is not FALSE and (when := self.state.guard & undef.possibly(when)) is not FALSE:
             self.hazards.setdefault(when, Hazard(self.at, what))
+
+    def give_up(self, when: Term) -> None:
+        """Go no further where a function of the C library would read more than is modelled."""
+        when = undef.settled(when)
+        self.unfinished |= self.state.guard & when
+        self.reads_far |= self.state.guard & when is not FALSE
+        self.state = self.state.where(~when)
 
     def doubt(self, when: Term, reason: str) -> None:
         if when is not FALSE and not self.world.setting.shares_choices:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple, TypeVar
 
 from passmgr import ir
-from passmgr_prove.logic import undef
+from passmgr_prove.logic import conditions, undef
 from passmgr_prove.logic.terms import FALSE, Term, all_of, eq, ite, substitute
 
 _MOST_LANES = 512
+_Part = TypeVar("_Part", bound=Hashable)
 
 
 class NotModelled(Exception):
@@ -88,13 +90,41 @@ def chosen(test: Term, a: Lane, b: Lane) -> Lane:
     return Lane(ite(test, a.bits, b.bits), ite(test, a.poison, b.poison), a.tag and ite(test, a.tag, b.block))
 
 
-def merged(cases: Sequence[tuple[Term, Value]]) -> Value:
-    """The value of whichever case holds, given that just one does."""
-    result = cases[-1][1]
-    for test, value in reversed(cases[:-1]):
-        if value is not result:
-            result = tuple([chosen(test, a, b) for a, b in zip(value, result, strict=True)])
-    return result
+class Junction:
+    """Where paths meet, of which at most one is taken."""
+
+    def __init__(self, guards: Sequence[Term]) -> None:
+        self._guards = guards
+        self.guard = reduce(conditions.either, guards)
+
+    def merge(self, parts: Sequence[_Part], choose: Callable[[Term, _Part, _Part], _Part]) -> _Part:
+        """The part that comes with whichever path is taken. It does not depend on the order of the paths."""
+        if all(part is parts[0] for part in parts):
+            return parts[0]
+        cases: dict[_Part, Term] = {}
+        for part, guard in zip(parts, self._guards, strict=True):
+            cases[part] = conditions.either(cases[part], guard) if part in cases else guard
+        (result, covered), *others = sorted(cases.items(), key=lambda case: case[1].serial)
+        for part, guard in others:
+            covered = conditions.either(covered, guard)
+            test, is_opposite = conditions.select(guard, covered)
+            result = choose(test, result, part) if is_opposite else choose(test, part, result)
+        return result
+
+    def value(self, values: Sequence[Value]) -> Value:
+        if all(value is values[0] for value in values):
+            return values[0]
+        lanes = []
+        for row in zip(*values, strict=True):
+            bits, poison = self.merge([lane.bits for lane in row], ite), self.merge([lane.poison for lane in row], ite)
+            lanes.append(Lane(bits, poison, row[0].tag and self.merge([lane.block for lane in row], ite)))
+        return tuple(lanes)
+
+    def flags(self, tables: Sequence[Mapping[int, Term]]) -> Mapping[int, Term]:
+        if all(table is tables[0] for table in tables):
+            return tables[0]
+        keys = sorted({key for table in tables for key in table})
+        return {key: self.merge([table.get(key, FALSE) for table in tables], ite) for key in keys}
 
 
 def refines(source: Value, target: Value, untagged: Sequence[Term]) -> Term:

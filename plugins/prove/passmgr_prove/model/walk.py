@@ -10,9 +10,9 @@ from passmgr import ir
 from passmgr.analyses import Loop, LoopForest
 from passmgr_prove.logic import terms
 from passmgr_prove.logic.terms import FALSE, TRUE, Term, TooLarge, any_of, apply, eq
-from passmgr_prove.model import accesses, calls, operations, promises
-from passmgr_prove.model.side import Exit, Side, State, Step, meet
-from passmgr_prove.model.values import Lane, NotModelled, Value, merged, scalars_of, used_together
+from passmgr_prove.model import accesses, calls, library, operations, promises
+from passmgr_prove.model.side import Exit, Side, State, Step, meet, merged_exit
+from passmgr_prove.model.values import Lane, NotModelled, Value, scalars_of, used_together
 
 _MOST_STEPS = 12_000
 _MOST_CERTAIN_TURNS = 300
@@ -161,7 +161,7 @@ class _Frame:
             arguments[index] = promises.kept(
                 side, promised, call.arguments[index].type, arguments[index], f"argument {index + 1}"
             )
-        result = self._intrinsic(call, name, arguments) if name else None
+        result = self._intrinsic(call, name, arguments) if name else library.evaluate(side, call, arguments)
         if result is None:
             result, unwinding = self._call_function(call, arguments)
             if unwinding is not None and isinstance(call, ir.Invoke):
@@ -202,8 +202,9 @@ class _Frame:
             for each in (returns, unwinds)
         ]
         side.state = states[0] or outer.where(FALSE)
-        values = [(exit.state.guard, exit.value) for exit in returns]
-        return merged(values) if values else side.world.unknown("nothing", call.type, (), {}, None), states[1]
+        return merged_exit(returns).value if returns else side.world.unknown(
+            "nothing", call.type, (), {}, None
+        ), states[1]
 
     def _can_follow(self, call: ir.CallBase, callee: ir.Function) -> bool:
         """Promises that the callee makes of itself would go unchecked, so it must make none about memory."""
