@@ -36,6 +36,8 @@ def wishes(comparison: Comparison) -> Iterator[Term]:
     objects, pointers = world.objects, list(world.unknown_pointers)[:_MOST_WISHES]
     yield all_of(eq(each.bits, objects.base(each.block)) for each in pointers)
     yield all_of(ult(objects.end(each.block) - objects.base(each.block), 127) for each in pointers)
+    yield all_of(eq(objects.last_alive(each.block), -1) & objects.is_writable(each.block) for each in pointers)
+    yield all_of(ult(each.bits, min(1 << 16, 1 << each.bits.width - 1)) for each in pointers)
     numbers = [undef.settled(lane.bits) for lane, type in inputs if isinstance(type, ir.IntType) and type.bits > 2]
     numbers += [
         undef.settled(step.value[0].bits)
@@ -71,8 +73,20 @@ class _Story:
             ("After", self._trace(comparison.target)),
         ]
         outcome, origin = self._outcome(failure), self._first_difference()
+        inputs += [self._describe(number, name) for number, name in self._objects.items()]
         story = "\n".join(f"{title}:" + "".join(f"\n  {line}" for line in lines) for title, lines in sections if lines)
+        if origin.partition(" ")[2] == outcome.removeprefix("the result "):
+            return origin, story
         return (f"{origin}, so {outcome}" if origin else outcome), story
+
+    def _describe(self, number: int, name: str) -> str:
+        objects, tag, model = self._world.objects, blocks.tag_of(number), self._model
+        size, last_alive = model[objects.end(tag) - objects.base(tag)], model[objects.last_alive(tag)]
+        notes = [f"has {size} byte{'s' * (size != 1)} at {model[objects.base(tag)]:#x}"]
+        notes += [] if model[objects.is_writable(tag)] else ["is constant"]
+        if last_alive <= len(self._comparison.source.events):
+            notes.append(f"is freed by call {last_alive}" if last_alive else "has been freed")
+        return f"{name} {' and '.join(notes)}"
 
     def _name(self, value: ir.Value) -> str:
         assert isinstance(value, ir.Argument | ir.Instruction)
@@ -207,8 +221,7 @@ class _Story:
         if block is not None and block.origin is not None:
             name = block.name or self._name(block.origin)
         else:
-            size = self._model[objects.end(tag) - objects.base(tag)]
-            name = self._objects.setdefault(number, f"object{len(self._objects) + 1}[{size} bytes]")
+            name = self._objects.setdefault(number, f"object{len(self._objects) + 1}")
         offset = terms.signed(
             (address - self._model[objects.base(tag)]) % (1 << objects.address_bits), objects.address_bits
         )
