@@ -23,7 +23,7 @@ def test_the_tutorial_works_as_written(tmp_path):
             # Into a folder of its own, with the build backend at hand: no network, and nothing left behind.
             command = command.replace("pip install", "python -m pip install --no-index --no-build-isolation -t site")
             done = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
-            assert done.returncode == 0, done.stdout + done.stderr
+            assert done.returncode == any("error:" in line for line in shown), done.stdout + done.stderr
             assert all(line in done.stdout + done.stderr for line in shown), done.stdout + done.stderr
             commands += 1
-    assert commands == 9
+    assert commands == 12

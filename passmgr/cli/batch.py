@@ -25,7 +25,7 @@ from passmgr.cli.pipeline_flags import add_pipeline_arguments, make_manager, man
 from passmgr.cli.pipeline_flags import parse_arguments as parse_arguments
 from passmgr.manager.errors import PluginError
 from passmgr.manager.execution.pool import cores
-from passmgr.manager.plugins.registry import Registry
+from passmgr.manager.plugins.registry import Registry, hook_manager
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,16 +42,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    job, registry = _make_job(arguments)
+    instruments = pipeline_instruments(arguments)
+    job, registry = _make_job(arguments, bool(instruments))
     formats = {suffix: name for name, kind in reversed(registry.formats.items()) for suffix in kind.suffixes}
     modules = find_modules(arguments.input, arguments.output, formats)
     statuses: Counter[str] = Counter()
     resumed = 0
 
+    statistics: Counter[str] = Counter()
+
     def report(result: Result, is_earlier: bool) -> None:
         nonlocal resumed
         resumed += is_earlier
         statuses[result.status] += 1
+        statistics.update(result.statistics or {})
         if result.status != "ok":
             bar.set_postfix(failed=statuses.total() - statuses["ok"], refresh=False)
             with bar.external_write_mode():
@@ -72,12 +76,13 @@ def run(arguments: argparse.Namespace) -> int:
             for name, outcome in outcomes:
                 corpus.store(name, outcome)
         corpus.results.tidy()
+    hook_manager(instruments).hook.passmgr_batch_finished(statistics=statistics, failed=len(modules) - statuses["ok"])
     tally = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items(), key=_ok_first))
     tell(f"{tally}{f' ({resumed} from an earlier run)' if resumed else ''}; see {corpus.results.path}")
     return 0 if statuses["ok"] == len(modules) else FAILED
 
 
-def _make_job(arguments: argparse.Namespace) -> tuple[Job, Registry]:
+def _make_job(arguments: argparse.Namespace, has_instruments: bool) -> tuple[Job, Registry]:
     files = tuple(dict.fromkeys(map(os.path.abspath, arguments.load_pass_plugin)))
     registry = Registry(files)
     manager = make_manager(arguments, plugins=registry, print_json=True)
@@ -85,7 +90,7 @@ def _make_job(arguments: argparse.Namespace) -> tuple[Job, Registry]:
         warn(warning)
     checks = tuple([pair for pair in manager_keywords(arguments).items() if pair[0] != "plugins"])
     try:
-        flags = json.dumps(arguments.loaded_plugins.flags, sort_keys=True) if pipeline_instruments(arguments) else ""
+        flags = json.dumps(arguments.loaded_plugins.flags, sort_keys=True) if has_instruments else ""
     except TypeError as error:
         raise PluginError(f"the flag of a plugin cannot be sent to workers: {error}") from None
     return Job(manager.pipeline, tuple(manager.settings), checks, files, plugin_versions(registry), flags), registry

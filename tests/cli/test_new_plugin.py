@@ -6,6 +6,7 @@ import pytest
 
 import passmgr
 from passmgr.cli import main
+from passmgr.testing import can_prove
 
 
 @pytest.mark.parametrize(("name", "package"), [("my-pass", "my_pass"), ("pass", "pass_pass"), ("json", "json_pass")])
@@ -16,7 +17,7 @@ def test_the_package_passes_its_own_test(tmp_path, name, package):
     assert project["entry-points"] == {"passmgr": {name: package}}
     assert passmgr.PassManager(name, plugins=[folder / "src" / package / "__init__.py"]).pipeline == name
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, capture_output=True, text=True)
-    assert "2 passed" in done.stdout
+    assert ("5 passed" if can_prove() else "2 passed, 3 skipped") in done.stdout
 
 
 @pytest.mark.parametrize(

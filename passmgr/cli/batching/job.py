@@ -108,7 +108,7 @@ class Job(NamedTuple):
         settings = Pipeline([], [setting_from_text(text) for text in self.settings])
         keywords: dict[str, Any] = dict(self.checks)
         if self.flags:
-            flags = argparse.Namespace(**json.loads(self.flags))
+            flags = argparse.Namespace(**json.loads(self.flags), shares_files=True)
             keywords["instruments"] = instruments_from(registry.plugins, "passmgr_pipeline_instruments", flags)
         steps = pipeline_from_text(self.pipeline, "-passes")
         return PassManager([steps, settings], plugins=registry, print_json=True, **keywords)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from passmgr.hooks import hookspec
@@ -83,6 +83,10 @@ class InstrumentHooks:
     @hookspec
     def passmgr_run_finished(self, module: Module, report: Report, error: BaseException | None) -> None:
         """The pipeline has ended, with `error` if it failed."""
+
+    @hookspec
+    def passmgr_batch_finished(self, statistics: Mapping[str, int], failed: int) -> None:
+        """`passmgr batch` has ended. `statistics`, named `pass: what`, are summed over all but the `failed` files."""
 
     @hookspec(firstresult=True)
     def passmgr_skip_pass(self, run: PassRun) -> str | None:

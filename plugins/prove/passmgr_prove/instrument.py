@@ -6,7 +6,7 @@ import argparse
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from passmgr import FileError, Instrument, PassRun, Report, hookimpl
@@ -80,9 +80,12 @@ class _CommandLineProver(Prover):
     def _finish(self, counts: Counter[str]) -> None:
         self._write("ab")
         if not self._is_one_of_many:
-            print(
-                "passmgr: prove:", ", ".join(f"{counts[verdict]} {verdict}" for verdict in _VERDICTS), file=sys.stderr
-            )
+            _summarize(counts)
+
+    @hookimpl
+    def passmgr_batch_finished(self, statistics: Mapping[str, int], failed: int) -> None:
+        counts = {verdict: statistics.get(f"prove: {verdict}", 0) for verdict in _VERDICTS}
+        _summarize(counts, ", in the files that did not fail" * bool(failed))
 
     def _write(self, mode: str) -> None:
         data, self._lines = "".join(self._lines), []
@@ -94,6 +97,10 @@ class _CommandLineProver(Prover):
                     file.write(data.encode())
             except OSError as error:
                 raise FileError(f"cannot write {self._path}: {error.strerror}") from None
+
+
+def _summarize(counts: Mapping[str, int], note: str = "") -> None:
+    print("passmgr: prove:", ", ".join(f"{counts[verdict]} {verdict}" for verdict in _VERDICTS) + note, file=sys.stderr)
 
 
 def from_flags(arguments: argparse.Namespace) -> Prover:

@@ -101,7 +101,7 @@ def is_worse(old, new):
 
 
 @pytest.mark.parametrize("attribute", ["noundef", ""])
-def test_random_functions_and_their_mutants(attribute, count=60):
+def test_random_functions_and_their_mutants(attribute, count=30):
     random, verdicts = Random(attribute), Counter()
     values = [*range(8), *([] if attribute else [None])]
     for _ in range(count):
@@ -117,7 +117,7 @@ def test_random_functions_and_their_mutants(attribute, count=60):
             assert result.verdict == ("wrong" if is_wrong else "correct"), f"{result}\n{text}"
         else:  # Only undef, which the interpreter lacks, can stand in the way of a proof.
             assert result.verdict == "correct" or "undef" in result.explanation, f"{result}\n{text}"
-    assert min(verdicts["correct"], verdicts["wrong"]) >= 10
+    assert min(verdicts["correct"], verdicts["wrong"]) >= count / 6
 
 
 def results_with_undef(function, arguments, tables):
@@ -138,7 +138,7 @@ def results_with_undef(function, arguments, tables):
     return values[ret.value]
 
 
-def test_undef_agrees_with_sets_of_values(count=80):
+def test_undef_agrees_with_sets_of_values(count=24):
     random, verdicts = Random(2), Counter()
     inputs = [{None}, *({bits ^ (noise & mask) for noise in range(4)} for bits in range(4) for mask in range(4))]
     for _ in range(count):

@@ -12,15 +12,15 @@ from passmgr.testing import assert_proves, assert_refines, can_prove
 
 SELECT = "define i1 @both(i1 %c, i1 %x) {\n  %r = select i1 %c, i1 %x, i1 false\n  ret i1 %r\n}\n"
 AND = SELECT.replace("select i1 %c, i1 %x, i1 false", "and i1 %c, %x")
-SUMS = "".join(f"define i8 @f{n}(i8 %x) {{\n  %y = add i8 %x, 0\n  ret i8 %y\n}}\n" for n in range(3))
+SUMS = "".join(f"define i8 @f{n}(i8 %x) {{\n  %y = add i8 %x, 0\n  ret i8 %x\n}}\n" for n in range(3))
 LOOP = """
 define i8 @f(i8 %n) {
 entry:
   br label %loop
 loop:
   %i = phi i8 [ 0, %entry ], [ %j, %loop ]
-  %same = add i8 %i, 0
-  %j = add i8 %same, 1
+  %dead = add i8 %i, 0
+  %j = add i8 %i, 1
   %c = icmp ult i8 %j, %n
   br i1 %c, label %loop, label %end
 end:
@@ -86,7 +86,7 @@ def test_a_wrong_change_fails_the_run_and_leaves_a_reproducer(run, tmp_path):
 
 def test_workers_give_the_same_lines(run, tmp_path):
     for jobs in "12":
-        done = run(f"opt -passes=peephole -j{jobs} --prove-json={jobs} -disable-output a.ll", a_ll=SUMS + LOOP)
+        done = run(f"opt -passes=dce -j{jobs} --prove-json={jobs} -disable-output a.ll", a_ll=SUMS + LOOP)
         assert "prove: 3 correct, 1 bounded, 0 wrong, 0 unknown" in done.stderr
     assert (tmp_path / "1").read_text() == (tmp_path / "2").read_text()
 
@@ -95,7 +95,7 @@ def test_a_batch_gathers_the_verdicts_of_its_files(run, tmp_path):
     (tmp_path / "in").mkdir()
     for name in "abc":
         (tmp_path / "in" / f"{name}.ll").write_text(SUMS)
-    done = run("batch in -o out -passes=peephole --prove-json=v -j2")
+    done = run("batch in -o out -passes=dce --prove-json=v -j2")
     assert done.returncode == 0 and "prove: 9 correct" in done.stderr
     assert fields((tmp_path / "v").read_text(), "verdict") == [("correct",)] * 9
 
@@ -103,8 +103,8 @@ def test_a_batch_gathers_the_verdicts_of_its_files(run, tmp_path):
 def test_a_listener_hears_each_verdict():
     heard = []
     prover = Prover(lambda name, function, result: heard.append((name, function, result.verdict)))
-    report = passmgr.PassManager("peephole", instruments=[prover]).run(passmgr.parse(LOOP))
-    assert heard == [("peephole", "f", "bounded")] and report.statistics["prove", "bounded"] == 1
+    report = passmgr.PassManager("dce", instruments=[prover]).run(passmgr.parse(LOOP))
+    assert heard == [("dce", "f", "bounded")] and report.statistics["prove", "bounded"] == 1
 
 
 def test_the_kit_accepts_only_a_proof():
@@ -113,5 +113,5 @@ def test_the_kit_accepts_only_a_proof():
     with pytest.raises(AssertionError, match="is wrong: %r is poison, but was false"):
         assert_refines(SELECT, AND)
     with pytest.raises(AssertionError, match="is bounded: no loop takes more than 4 turns"):
-        assert_proves("peephole", LOOP)
-    assert "%same" not in assert_proves("peephole", LOOP, allow_bounded=True)
+        assert_proves("dce", LOOP)
+    assert "%dead" not in assert_proves("dce", LOOP, allow_bounded=True)

@@ -200,9 +200,10 @@ CASES = {
     ),
     "a loop that ends": ("i8 @()", COUNT.format(50, "ret i8 %j"), "ret i8 50", ("50", "49")),
     "memcmp": (
-        "i1 @(ptr %p, ptr %q)",
-        "%c = call i32 @memcmp(ptr %p, ptr %q, i64 1); %r = icmp slt i32 %c, 0; ret i1 %r",
-        "%a = load i8, ptr %p; %b = load i8, ptr %q; %r = icmp ult i8 %a, %b; ret i1 %r",
+        "i1 @(ptr noalias %p, i8 noundef %a, i8 noundef %b)",
+        """store i8 %a, ptr %p; store i8 %b, ptr @g; %c = call i32 @memcmp(ptr %p, ptr @g, i64 1);
+        %r = icmp slt i32 %c, 0; ret i1 %r""",
+        "store i8 %a, ptr %p; store i8 %b, ptr @g; %r = icmp ult i8 %a, %b; ret i1 %r",
         ("ult", "slt"),
     ),
 }

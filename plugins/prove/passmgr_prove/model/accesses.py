@@ -90,9 +90,11 @@ def _note_punning(side: Side, data: Bytes, type: ir.Type) -> None:
         return
     for tag in tags:
         side.depends_on_address(tag, ~eq(tag, blocks.INTEGER))
-    if not side.is_source and not isinstance(type, ir.VectorType):
+    if not side.is_source and side.world.source_copies:
         # LLVM itself turns a small memcpy into a load and a store of an integer.
-        side.doubt(any_of(data.poison) & ~terms.all_of(data.poison), "only some of the bytes of a load are poison")
+        side.doubt(
+            any_of(data.poison) & ~terms.all_of(data.poison), "a copy became a load of which only some bytes are poison"
+        )
     if spare := -(side.world.layout.bit_size(type) or 0) % 8:
         top = data.cut(0 if side.world.layout.big_endian else len(data.poison) - 1, 1).bits
         side.doubt(~eq(terms.extract(top, 8 - spare, spare), 0), f"{type} is loaded from bytes that were not stored so")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from passmgr import ir
 from passmgr_prove.logic import terms, undef
@@ -64,6 +65,12 @@ class World:
         self._initializers: dict[int, Bytes | None] = {}
         self.first_memory = memory.Unknown(None, const(TIME_BITS, 0), lambda tag: TRUE, {})
         self.arguments = [self._argument(argument) for argument in source.arguments]
+
+    @cached_property
+    def source_copies(self) -> bool:
+        """Whether the source has a `memcpy` or a `memmove`."""
+        calls = (each for each in self.source.instructions() if isinstance(each, ir.CallBase))
+        return any((call.intrinsic or "").startswith(("memcpy", "memmove")) for call in calls)
 
     def doubt(self, when: Term, reason: str) -> None:
         if when is not FALSE:
