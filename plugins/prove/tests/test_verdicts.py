@@ -107,7 +107,8 @@ CASES = {
     "a lifetime": (
         "i8 @(i8 %x)",
         "ret i8 %x",
-        "%a = alloca i8; call void @llvm.lifetime.start.p0(ptr %a); store i8 %x, ptr %a; %r = load i8, ptr %a; ret i8 %r",
+        """%a = alloca i8; call void @llvm.lifetime.start.p0(ptr %a); store i8 %x, ptr %a;
+        %r = load i8, ptr %a; ret i8 %r""",
         ("%r =", "call void @llvm.lifetime.end.p0(ptr %a); %r ="),
     ),
     "no escape": (

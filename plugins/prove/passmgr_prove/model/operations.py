@@ -131,6 +131,8 @@ def intrinsic(side: Side, call: ir.CallBase, name: str, arguments: list[Value]) 
     source, target = call.arguments[0].type.scalar, call.type.scalar
     count = max(map(len, arguments))
     rows = [tuple([value[index % len(value)] for value in arguments if value]) for index in range(count)]
+    if name in ("abs", "ctlz", "cttz") and len(arguments) == 1:  # As LLVM wrote them long ago.
+        rows = [(*row, Lane(FALSE)) for row in rows]
     if name in integers.INTRINSICS:
         return tuple([integers.intrinsic(name, row) for row in rows])
     if name in floats.INTRINSICS:
