@@ -70,6 +70,7 @@ class RangeOracle:
         self._revision = function.revision
         self._edges: dict[tuple[Block, Block], list[Fact]] = {}
         self._values: dict[Value, IntRange] = {}
+        self._accessed: dict[Value, set[Block]] = {}
 
     @staticmethod
     def has_range(value: Value) -> bool:
@@ -112,7 +113,7 @@ class RangeOracle:
     def _start(self) -> None:
         self._budget, self._seen = _BUDGET, {}
         if self._revision != self.function.revision:
-            self._revision, self._edges, self._values = self.function.revision, {}, {}
+            self._revision, self._edges, self._values, self._accessed = self.function.revision, {}, {}, {}
 
     def _facts(self, source: Block, target: Block) -> list[Fact]:
         facts = self._edges.get((source, target))
@@ -194,17 +195,24 @@ class RangeOracle:
 
     def _is_accessed(self, pointer: Local, block: Block) -> bool:
         """Whether the block loads or stores through the pointer, which it could not if that were null."""
-        if not self._null_traps or pointer.user_count > _MOST_USERS:
-            return False
-        addresses = [pointer]
-        for user in pointer.users:
-            if isinstance(user, GetElementPtr) and "inbounds" in user.flags and user.user_count <= _MOST_USERS:
-                addresses.append(user)
-        return any(
-            isinstance(user, MemoryAccess) and user.block is block and user.pointer is address and not user.is_volatile
-            for address in addresses
-            for user in address.users
-        )
+        if pointer not in self._accessed:
+            self._accessed[pointer] = _accessing_blocks(pointer) if self._null_traps else set()
+        return block in self._accessed[pointer]
+
+
+def _accessing_blocks(pointer: Local) -> set[Block]:
+    if pointer.user_count > _MOST_USERS:
+        return set()
+    addresses = [pointer]
+    for user in pointer.users:
+        if isinstance(user, GetElementPtr) and "inbounds" in user.flags and user.user_count <= _MOST_USERS:
+            addresses.append(user)
+    return {
+        user.block
+        for address in addresses
+        for user in address.users
+        if isinstance(user, MemoryAccess) and user.pointer is address and not user.is_volatile
+    }
 
 
 def _promised_by(assume: Call) -> list[Fact]:

@@ -14,6 +14,8 @@ from passmgr_escape.origins import Origins, OriginTable
 from passmgr_escape.tbaa import TypeTags
 from passmgr_escape.uses import Uses
 
+_ALLOCATIONS = frozenset({Alloca, GlobalVariable})
+
 
 class Alias(enum.Enum):
     """Whether two accesses touch the same bytes."""
@@ -117,6 +119,8 @@ class EscapeResult:
                     return _compare(other.offset - one.offset, first_size, second_size)
                 if _interleave(one, first_size, other, second_size):
                     return Alias.NO
+        elif type(one.object) in _ALLOCATIONS and type(other.object) in _ALLOCATIONS:
+            return Alias.NO
         else:
             found = self._by_origins(first, first_size, second, second_size)
             if found is not None:

@@ -151,5 +151,5 @@ def test_searches_shorten_once_the_allowance_is_spent_but_still_find_what_is_nea
     memory, values = look("".join(steps) + "%near = load i32, ptr %a397")
     clobbers = [memory.clobber(values[f"v{n}"]) for n in range(400)]
     assert clobbers[90].is_entry
-    assert clobbers[399].instruction.pointer is values["a392"]
+    assert clobbers[399].instruction.pointer is values["a394"]
     assert memory.clobber(values["near"]).instruction.pointer is values["a397"]

@@ -75,6 +75,7 @@ class Loads:
         self._by_base: dict[Hashable, list[Load]] = {}
         self._order: dict[Instruction, int] = {}  # Of loads and terminators, down the dominator tree.
         self._accesses: Counter[Hashable] = Counter()
+        self._earliest: dict[Hashable, Instruction] = {}  # Of each place. Only a back edge leads from others to it.
         self._filled: set[Value] = set()
         self._exits = Exits()
         for block in dominators.preorder:
@@ -89,6 +90,7 @@ class Loads:
     def _note(self, access: Instruction) -> None:
         place = self._address(access.operands[-1])
         self._accesses[place[:3]] += 1
+        self._earliest.setdefault(place[:3], access)
         self._accesses[place.object] += 1
         if isinstance(access, Load) and access.is_unordered:
             self._by_base.setdefault((place.object, place.terms), []).append(access)
@@ -165,7 +167,8 @@ class Loads:
     def _across_blocks(self, load: Load, clobber: Version) -> None:
         join, pointer, is_sure = load.block, load.pointer, self._exits.is_reached(load)
         place = self._address(pointer)
-        if self._accesses[place[:3]] == 1 and place.object not in self._filled:
+        is_first = self._earliest.get(place[:3]) is load and self._loops.innermost(join) is None
+        if (is_first or self._accesses[place[:3]] == 1) and place.object not in self._filled:
             is_shared = self._accesses[place.object] > 1
             varies = type(place.object) is Phi or (is_shared and any(_is_phi_based(each) for each, _ in place.terms))
             if not varies and not (is_sure and self._loops.is_header(join)):

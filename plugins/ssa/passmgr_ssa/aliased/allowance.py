@@ -7,7 +7,7 @@ limit and find nothing. So searches draw on one account, and when that is spent,
 from __future__ import annotations
 
 _OPENING_BALANCE = 20_000
-_INCOME = 6  # For each search.
+_INCOME = 4  # For each search.
 
 
 class Allowance:

@@ -52,7 +52,7 @@ class DSE(FunctionPass):
         ]
         for write in redundant_writes(writes, memory):
             self._erase(write.instruction, "redundant stores removed", "memory holds this value already")
-        liveness = Liveness(memory)
+        liveness = Liveness(memory, writes)
         released = []
         for write in reversed(writes):  # Later ones first: a copy that goes no longer reads its source.
             instruction = write.instruction

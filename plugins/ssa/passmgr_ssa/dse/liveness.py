@@ -10,9 +10,12 @@ From then on no store counts as overwriting, and reads are judged by what holds 
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
+
 from passmgr_escape import Alias
 
-from passmgr.ir import PTR, VOID, Alloca, Argument, Call, CallBase, Instruction, Value
+from passmgr.ir import PTR, VOID, Alloca, Argument, Call, CallBase, GlobalVariable, Instruction, Value
 from passmgr_ssa.aliased import MemorySSA, Version
 from passmgr_ssa.aliased.allowance import Allowance
 from passmgr_ssa.aliased.versions import Variable
@@ -26,8 +29,9 @@ _ALL = -1  # The mask of a write that is too long to track: it is only ever over
 class Liveness:
     """Finds the writes whose bytes nothing reads."""
 
-    def __init__(self, memory: MemorySSA) -> None:
+    def __init__(self, memory: MemorySSA, writes: Iterable[Write]) -> None:
         self._memory = memory
+        self._writes_to = Counter(memory.escape.address(write.pointer).object for write in writes)
         self._later: dict[Variable, dict[Version, list[Version]]] = {}
         self._observed: dict[Variable, set[Version]] = {}
         self._dead: set[Instruction] = set()
@@ -35,6 +39,9 @@ class Liveness:
 
     def is_dead(self, write: Write) -> bool:
         """The caller must erase the write if so: later answers rely on that."""
+        target = self._memory.escape.address(write.pointer).object
+        if type(target) is GlobalVariable and self._writes_to[target] == 1:
+            return False  # A global's bytes end only by being overwritten.
         version = self._memory.version_made(write.instruction)
         variable = version.variable
         if (variable.locals and version not in self._observed_versions(variable)) or self._search(write, version):
