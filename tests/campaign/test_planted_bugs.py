@@ -7,7 +7,7 @@ from passmgr_jumpthread import outcomes
 from passmgr_prove import Prover
 from passmgr_ssa.dse import redundancy
 
-from campaign import checks
+from campaign import checks, subject
 from campaign.__main__ import main
 from campaign.hunt import Plan, hunt
 from passmgr import PassError, PassManager, parse
@@ -41,16 +41,17 @@ def jump_threading_compares_as_if_unsigned(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "plant",
+    ("plant", "pipeline"),
     [
-        a_stored_address_does_not_escape,
-        dse_overlooks_a_write_between_a_load_and_its_store,
-        gvn_keeps_the_flags_of_the_value_that_stays,
-        jump_threading_compares_as_if_unsigned,
+        (a_stored_address_does_not_escape, "gvn,dse"),
+        (dse_overlooks_a_write_between_a_load_and_its_store, "dse"),
+        (gvn_keeps_the_flags_of_the_value_that_stays, "sroa,gvn"),
+        (jump_threading_compares_as_if_unsigned, "sroa,jump-threading<threshold=30>"),
     ],
 )
-def test_a_bug_in_a_plugin_is_caught(plant, monkeypatch, tmp_path):
+def test_a_bug_in_a_plugin_is_caught(plant, pipeline, monkeypatch, tmp_path):
     plant(monkeypatch)
+    monkeypatch.setattr(subject, "random_pipeline", lambda _: pipeline)  # Other passes would only take time.
     tally = hunt(Plan({"functions": 2000}, tmp_path, reduce_seconds=0, most_faults=1))["functions"]
     assert tally.failed
     [folder] = tmp_path.iterdir()
