@@ -69,7 +69,7 @@ class SimplifyCFG(FunctionPass):
                 hoist_common(block)
             if block.predecessor_count > 1 and ahead.isdisjoint(block.predecessors):  # Not the header of a loop.
                 sink_common(block)
-        if options.speculate:
+        if options.speculate and not block.function.attributes.has("optforfuzzing"):  # A fuzzer is led by branches.
             for change in (join_tests, form_selects):
                 if type(end := block.terminator) is CondBr:
                     change(end)
