@@ -261,6 +261,12 @@ def test_what_is_not_known_says_why(signature, before, after, reason):
     assert result.verdict == "unknown" and reason in result.reason
 
 
+def test_a_pure_call_of_equal_arguments_is_not_called_wrong():
+    before = """%a = call i8 @pure(i8 0); %b = and i8 %a, %a; %x = call i8 @pure(i8 %a); %y = call i8 @pure(i8 %b);
+        %r = icmp eq i8 %x, %y; ret i1 %r"""
+    assert check("i1 @()", before, "ret i1 true").verdict == "bounded"
+
+
 def test_the_body_of_a_callee_can_show_a_change_wrong():
     assert check("i8 @()", "%r = call i8 @one(); ret i8 %r", "ret i8 2").verdict == "wrong"
 

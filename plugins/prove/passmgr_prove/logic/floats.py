@@ -80,7 +80,6 @@ terms.BUILDERS["float"] = lambda old, *args: rounded(*old.detail, *args)
 
 _KINDS = {
     "add": Kind.FP_ADD,
-    "sub": Kind.FP_SUB,
     "mul": Kind.FP_MUL,
     "div": Kind.FP_DIV,
     "fma": Kind.FP_FMA,

@@ -242,9 +242,7 @@ def _as_function(
     """The name and the arguments of the unknown function that a call which only reads is."""
     world, state, inputs, blurred = side.world, side.state, [], []
     for lane in (*(lane for value in arguments for lane in value), *([callee] if isinstance(callee, Lane) else [])):
-        side.doubt(
-            undef.possibly(lane.poison) | undef.varies(lane.bits), "poison or undef is passed to a call that only reads"
-        )
+        side.doubt(TRUE if lane.undefs else lane.poison, "poison or undef may be passed to a call that only reads")
         blurred.append(lane if lane.undefs else None)
         inputs += [undef.settled(part) for part in lane if part is not None]
     if call.memory.inaccessible.reads:

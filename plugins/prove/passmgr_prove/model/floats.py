@@ -21,7 +21,7 @@ FORMATS = {
     "double": Format(11, 52),
     "fp128": Format(15, 112),
 }
-_ARITHMETIC = {"fadd": "add", "fsub": "sub", "fmul": "mul", "fdiv": "div", "fma": "fma", "sqrt": "sqrt"}
+_ARITHMETIC = {"fadd": "add", "fmul": "mul", "fdiv": "div", "fma": "fma", "sqrt": "sqrt"}
 _TO_INTEGRAL = {
     "floor": "RTN",
     "ceil": "RTP",
@@ -118,7 +118,9 @@ def _operate(side: Side, name: str, old: Format, new: Format, args: list[Term]) 
     x = args[0]
     if name in _ON_THE_SIGN:
         return with_sign(x, ~x.sign if name == "fneg" else FALSE if name == "fabs" else args[1].sign)
-    if name in _ARITHMETIC:
+    if name == "fsub":
+        result = rounded("add", old, new, "RNE", x, with_sign(args[1], ~args[1].sign))
+    elif name in _ARITHMETIC:
         result = rounded(_ARITHMETIC[name], old, new, "RNE", *args)
     elif name in _TO_INTEGRAL:
         result = rounded("integral", old, new, _TO_INTEGRAL[name], x)
