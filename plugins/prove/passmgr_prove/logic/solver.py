@@ -17,7 +17,10 @@ _TESTS = {"ult": Kind.BV_ULT, "slt": Kind.BV_SLT, "umulo": Kind.BV_UMUL_OVERFLOW
 _ARITHMETIC = {name: Kind[f"BV_{name.upper()}"] for name in (*_LOGIC, "add", "sub", "mul", "concat", "shl", "ashr")}
 _ARITHMETIC |= {"lshr": Kind.BV_SHR, "udiv": Kind.BV_UDIV, "urem": Kind.BV_UREM}
 _ARITHMETIC |= {"sdiv": Kind.BV_SDIV, "srem": Kind.BV_SREM}
-_SECONDS_PER_STEP = 0.05
+_LARGE_FORMULA = 5000
+_SMALL_FORMULA = 600
+"""A step takes longer in a formula with more terms than this, so there it counts for more."""
+_SECONDS_PER_STEP = 0.003
 """The backstop, in processor time. A step takes far less, except where the solver does not stop to count."""
 
 
@@ -92,7 +95,7 @@ def may_hold(formula: Term, steps: int) -> bool:
     if formula is FALSE or formula is TRUE:
         return formula is TRUE
     try:
-        return _Query(formula, True).is_satisfiable(steps)
+        return _Query(formula, True, steps).is_satisfiable()
     except OutOfBudget:
         return True
 
@@ -101,14 +104,15 @@ def solve(formula: Term, steps: int) -> Model | None:
     """A model, or None if there is none. Raises `OutOfBudget`."""
     if formula is FALSE or formula is TRUE:
         return Model() if formula is TRUE else None
-    query = _Query(formula, False)
-    return query.model() if query.is_satisfiable(steps) else None
+    query = _Query(formula, False, steps)
+    return query.model() if query.is_satisfiable() else None
 
 
 class _Query:
     """One formula, in a solver of its own. A term of one bit is a Boolean there."""
 
-    def __init__(self, formula: Term, is_coarse: bool) -> None:
+    def __init__(self, formula: Term, is_coarse: bool, steps: int) -> None:
+        self._steps = steps
         self._manager, self._is_coarse = bitwuzla.TermManager(), is_coarse
         options = bitwuzla.Options()
         options.set(bitwuzla.Option.PRODUCE_MODELS, not is_coarse)
@@ -117,12 +121,17 @@ class _Query:
         self._functions: dict[Hashable, Any] = {}
         self._lowered: dict[Term, Any] = {}
         self._one, self._zero = (self._value(1, bit) for bit in (1, 0))
-        for term in postorder([formula], lambda term: _parts(term, is_coarse)):
+        parts = postorder([formula], lambda term: _parts(term, is_coarse))
+        if len(parts) > max(_LARGE_FORMULA, steps // 2):  # The solver counts no steps while it prepares a formula.
+            raise OutOfBudget("the formula is too large for the budget")
+        for term in parts:
             self._lowered[term] = self._lower(term)
         self._solver.assert_formula(self._lowered[formula])
 
-    def is_satisfiable(self, steps: int) -> bool:
-        left, deadline = steps, time.process_time() + max(5.0, steps * _SECONDS_PER_STEP)
+    def is_satisfiable(self) -> bool:
+        steps = self._steps
+        left = steps * _SMALL_FORMULA // max(_SMALL_FORMULA, len(self._lowered))
+        deadline = time.process_time() + max(10.0, steps * _SECONDS_PER_STEP)
 
         def is_spent() -> bool:
             nonlocal left
