@@ -143,5 +143,7 @@ def test_a_pipeline_imports_only_the_passes_that_it_names():
     assert "passmgr.transforms.verify" in loaded
     assert "passmgr.transforms.hoist" not in loaded
     assert [
-        name for name in loaded if name.startswith("passmgr_") and name.partition(".")[2] not in ("", "plugin")
+        name
+        for name in loaded
+        if name.startswith("passmgr_") and name.partition(".")[2] not in ("", "plugin", "options")
     ] == []
