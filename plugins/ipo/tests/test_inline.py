@@ -358,3 +358,13 @@ def test_members_of_a_cycle_that_become_dead_are_not_worked_on():
     link += "b:\n%m = sub i32 %n, 1\n%r = call i32 @f{2}(i32 %m)\nret i32 %r\n}}\n"
     text = "".join(link.format("internal" * bool(index), index, (index + 1) % 30) for index in range(30))
     assert assert_same_behavior("inline", text, "f0", [(0,), (17,), (64,)]).count("unreachable") >= 28
+
+
+def test_a_slot_whose_size_is_computed_is_refused():
+    text = """
+    declare void @use(ptr)
+    define void @g(i32 %n) { %wide = sext i32 %n to i64  %slot = alloca i8, i64 %wide
+      call void @use(ptr %slot)  ret void }
+    define void @f(i32 %n) { call void @g(i32 %n)  ret void }
+    """
+    assert any("dynamic alloca" in remark for remark in remarks(LAYOUT + text))

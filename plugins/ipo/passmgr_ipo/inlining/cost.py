@@ -170,7 +170,8 @@ class _Estimate:
 
     def visit_alloca(self, slot: Alloca) -> bool:
         count = self._constants.get(slot.operands[0], slot.operands[0]) if slot.operands else ConstantInt(I32, 1)
-        size = (self._layout.alloc_size(slot.allocated_type) or 0) * getattr(count, "value", 0)
+        elements = count.value if isinstance(count, ConstantInt) else 0
+        size = (self._layout.alloc_size(slot.allocated_type) or 0) * elements
         self._stack_bytes += size
         if slot.is_static:
             return False
