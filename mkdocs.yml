@@ -25,3 +25,12 @@ plugins:
             show_if_no_docstring: true
             members_order: source
             docstring_options: {warnings: false}
+nav:
+  - index.md
+  - Write a pass: [tutorial.md, cookbook.md, plugins.md, levels.md, prove.md, glossary.md]
+  - Run passes: [build.md, command-line.md, pipelines.md, default.md, cache.md, batch.md, seeing.md, debugging.md]
+  - The IR: [ir.md, metadata.md, transforms.md, analysis-cache.md, semantics.md, folding.md, values.md, verifier.md]
+  - The passes:
+      [scalar.md, promotion.md, escape.md, aliased-ssa.md, gvn.md, invariants.md, jump-threading.md, ipo.md, loops.md]
+  - Formats: [llvm-format.md, ami.md]
+  - The project: [architecture.md, execution.md, contributing.md, performance.md, trust.md]

@@ -20,7 +20,9 @@ _CODE_OR_LINK = re.compile(r"```.*?```|`[^`\n]*`|\]\((?!http|#)([^)#]+)", re.DOT
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     """Add the pages, and point the links at them."""
     plugins = sorted(path.name for path in ROOT.glob("plugins/*/passmgr_*"))
-    for package in [*[f"passmgr{name}" for name in (*CORE_PACKAGES, ".testing")], *plugins]:
+    packages = [*[f"passmgr{name}" for name in (*CORE_PACKAGES, ".testing")], *plugins]
+    config.nav = [*(config.nav or ()), {"API reference": [{name: f"api/{name}.md"} for name in packages]}]
+    for package in packages:
         files.append(File.generated(config, f"api/{package}.md", content=f"# {package}\n\n::: {package}\n"))
 
     sources = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
