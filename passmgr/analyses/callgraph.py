@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any
 
 from passmgr.ir import CallBase, Function, Global, Instruction, Module
+from passmgr.ir.internals import body_of
 from passmgr.ir.modules.reads import current_reads, users_beside
 from passmgr.manager.bases import ModuleAnalysis
 from passmgr.manager.cache import Analyses
@@ -17,10 +18,19 @@ def calls_in(function: Function) -> list[CallBase]:
     return [each for block in function.blocks for each in block.instructions if isinstance(each, CallBase)]
 
 
+def callees_in(function: Function) -> list[Function | None]:
+    """What each call and invoke calls directly, or None."""
+    body = body_of(function)
+    if not body.is_parsed and body.called is not None and current_reads(function.module) is None:
+        return body.called
+    return [call.callee if isinstance(call.callee, Function) else None for call in calls_in(function)]
+
+
 def defined_callees(function: Function) -> list[Function]:
     """The definitions that a function calls directly, each once."""
-    callees = dict.fromkeys(call.callee for call in calls_in(function))
-    return [callee for callee in callees if isinstance(callee, Function) and not callee.is_declaration]
+    return [
+        callee for callee in dict.fromkeys(callees_in(function)) if callee is not None and not callee.is_declaration
+    ]
 
 
 def components_of(
@@ -120,11 +130,11 @@ class CallEdges:
         self._callers: dict[Function, Counter[Function]] = {function: Counter() for function in module.functions}
         self._indirect: Counter[Function] = Counter()
         for function in module.definitions:
-            for call in calls_in(function):
-                if isinstance(call.callee, Function):
-                    self._callees[function][call.callee] += 1
+            for callee in callees_in(function):
+                if callee is not None:
+                    self._callees[function][callee] += 1
                     # To parse a body declares the intrinsics that it calls without a declaration.
-                    self._callers.setdefault(call.callee, Counter())[function] += 1
+                    self._callers.setdefault(callee, Counter())[function] += 1
                 else:
                     self._indirect[function] += 1
         self.components = components_of(

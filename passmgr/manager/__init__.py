@@ -1,6 +1,7 @@
 """The pass manager. Each part imports only those below it.
 
 manager       `PassManager`, which puts the rest together
+reuse/        keeps results for later runs
 execution/    runs a plan
 pipelines/    turns text and YAML into a plan
               (here stand `passmgr.transforms` and `passmgr.analyses`)

@@ -200,10 +200,11 @@ def test_renumbering_is_no_change(tmp_path, pipeline, jobs):
         assert cached(text, pipeline, tmp_path, jobs=jobs) == {"hits": cold["hits"] + cold["misses"]}
 
 
-def test_a_hit_parses_nothing(tmp_path, monkeypatch):
-    expected, _ = run(MODULE, cache=tmp_path)
+@pytest.mark.parametrize("pipeline", ["default", INLINING, f"function(dce),{INLINING},function(dce)"])
+def test_a_hit_parses_nothing(tmp_path, monkeypatch, pipeline):
+    expected, _ = run(MODULE, pipeline, cache=tmp_path)
     monkeypatch.setattr("passmgr.formats.llvm.bodies.Body.load", lambda *_: pytest.fail("a body was parsed"))
-    assert run(MODULE, cache=tmp_path)[0] == expected
+    assert run(MODULE, pipeline, cache=tmp_path)[0] == expected
 
 
 @pytest.mark.parametrize("edit", EDITS)

@@ -34,6 +34,7 @@ class Body:
         "addressed",
         "argument_names",
         "arguments",
+        "called",
         "first",
         "function",
         "is_parsed",
@@ -55,6 +56,7 @@ class Body:
         self.origin = source  # For messages: it stays when the source is dropped as unfit to be copied out.
         self.argument_names = argument_names  # With their `%`, as the source has them.
         self.verified: tuple[int, int] | None = None  # The function's revision and the module's when it last passed.
+        self.called: list[Function | None] | None = None  # Until it is parsed: each call's callee, if the cache knows.
         self._clear()
 
     def _clear(self) -> None:

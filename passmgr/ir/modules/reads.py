@@ -54,9 +54,7 @@ def current_reads(module: Module) -> Reads | None:
 def users_beside(item: Global, functions: Container[Global]) -> list[Instruction | Global]:
     """The instructions in `functions` that use a global, and each other global that does. This is no read."""
     with recording(item._module, None):
-        users = item._module._uses.users(item)
-    outside = (user if isinstance(user, Global) or user.function in functions else user.function for user in users)
-    return sorted(dict.fromkeys(outside), key=lambda user: isinstance(user, Global))
+        return item._module._uses.users_beside(item, functions)
 
 
 def last_edited(module: Module, count: int) -> Collection[Global | None]:

@@ -9,7 +9,7 @@ dropped when a question meets it. So a question costs its answer, and the edits 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import TYPE_CHECKING, cast
 from weakref import WeakSet
 
@@ -73,6 +73,23 @@ class UseIndex:
         listed = self._instructions.get(target, {})
         self._instructions[target] = live = {user: None for user in listed if _uses(user, target)}
         return sorted([*self._holders.get(target, ()), *live], key=_place)
+
+    def users_beside(self, target: Global, functions: Container[Global]) -> list[Instruction | Global]:
+        """The instructions in `functions` that use a global, and then each other global that does, left unparsed."""
+        self._catch_up()
+        others: set[Global] = set(self._holders.get(target, ()))
+        for function, source in list(self._unparsed.get(target.text, {}).items()):
+            if _still_holds(function, source):
+                if function in functions or function in self._doubtful:
+                    function._body.load()
+                else:
+                    others.add(function)
+        self._catch_up()
+        self._instructions[target] = live = {
+            user: None for user in self._instructions.get(target, {}) if _uses(user, target)
+        }
+        others.update([user.function for user in live if user.function not in functions])
+        return [*sorted([user for user in live if user.function in functions], key=_place), *sorted(others, key=_place)]
 
     def is_used(self, target: Global) -> bool:
         """Whether anything but its own header and body uses a global."""

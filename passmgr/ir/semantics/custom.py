@@ -73,6 +73,11 @@ def register_intrinsic(intrinsic: CustomIntrinsic) -> CustomIntrinsic:
     return intrinsic
 
 
+def registered_intrinsics() -> list[CustomIntrinsic]:
+    """All that have been registered so far. This is not public."""
+    return list(_registered.values())
+
+
 def custom_intrinsic(call: Value) -> CustomIntrinsic | None:
     """The registered intrinsic that a value is a call of, if any."""
     if type(call) is not Call or (callee := call.called_function) is None:

@@ -40,7 +40,7 @@ class ComponentStage:
     def run(self) -> None:
         """Take each component through the stage."""
         session = self._session
-        session.check_input()
+        (session.active_keeper or session).check_input()
         for function in session.module.definitions:
             body_of(function).settle()
         session.freeze(self._stage)
@@ -48,6 +48,11 @@ class ComponentStage:
         for number, wave in enumerate(order):
             self._run_wave(wave, order, is_first=number == 0)
         session.thaw()
+        if session.active_keeper and session.checks.verify:
+            # Each was verified in its turn, when its callees were finished, and no pass has reached outside its own.
+            for body in map(body_of, session.module.definitions):
+                if not body.is_parsed and body.function not in session.unchecked:
+                    body.mark_verified()
         if session.checks.verify and (flaw := flaw_in(session.module)):
             raise self._overreach(f"it left invalid IR outside its component: {flaw}") from flaw
 

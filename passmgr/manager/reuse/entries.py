@@ -7,6 +7,7 @@ slots too, after those of the questions.
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
@@ -26,6 +27,7 @@ from passmgr.manager.reuse.questions import Interview, Question
 
 Entry: TypeAlias = dict[str, Any]
 _Template: TypeAlias = Sequence[Any]  # A text with holes, and their slots.
+_NUMBERED = re.compile(r"[!#][0-9]+")
 
 
 class Declaration(NamedTuple):
@@ -160,12 +162,10 @@ def _mentioned(scope: Scope, result: Result) -> list[str]:
     """Free text cannot be renumbered, so whatever it may mention must keep its spelling."""
     texts = [each.text if isinstance(each, Remark) else str(each.result) for each in result.said]
     said = "\n".join([*texts, *(name for _, name in result.outcome.report.statistics)])
-    has_sigil = {sigil: sigil in said for sigil in "!#"}
-    return [
-        each
-        for each in scope.references
-        if (each[1:].strip('"') in said if each[0] == "@" else has_sigil.get(each[0]) and each in said)
-    ]
+    numbered = _NUMBERED.findall(said)
+    if not all(each in scope.slots for each in numbered if each in scope.labels or each in scope.labels.tables.nodes):
+        raise Uncacheable("what was said names a node that has no slot")
+    return numbered + [each for each in scope.references if each[0] == "@" and each[1:].strip('"') in said]
 
 
 def _declaration(scope: Scope, function: Function, attributes: Sequence[str]) -> list[Any]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import functools
 import hashlib
 import importlib.util
 import itertools
@@ -15,11 +16,13 @@ import os
 import re
 import sys
 import time
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from weakref import WeakKeyDictionary
 
+from passmgr.ir.semantics.custom import registered_intrinsics
 from passmgr.lazy import IMPORTED_AT
 from passmgr.manager.bases import Analysis, Component
 from passmgr.manager.cache.providers import Provider
@@ -27,7 +30,7 @@ from passmgr.manager.pipelines.nodes import Stage, tasks_in
 from passmgr.manager.reuse.descriptions import Uncacheable, digest_of
 from passmgr.manager.reuse.questions import plain_text
 
-_IMPORT = re.compile(rb"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+_IMPORT = re.compile(rb"\n[ \t]*+(?:from[ \t]+(\w+)[\w.]*+[ \t]+import\b|import[ \t]+([\w., \t]+))")
 _INSTALLED = ("site-packages", "dist-packages")
 _LARGEST_READ = 1 << 20
 _PROCESS = f"{os.getpid()} {time.time_ns()}"
@@ -61,7 +64,12 @@ class Code:
         parts: list[Component] = [*(task.pass_ for task in tasks), *(each.analysis for each in providers_of(stage))]
         kinds = list(dict.fromkeys(kind for part in parts for kind in type(part).__mro__))
         words = [sys.version, sys.byteorder, stage.text, *map(_state_of, parts), *(str(each.key) for each in tasks)]
-        homes = {kind.__module__.partition(".")[0] for kind in kinds} - sys.stdlib_module_names
+        code: list[object] = [*kinds]
+        for intrinsic in registered_intrinsics():
+            facts = [getattr(intrinsic, field.name) for field in dataclasses.fields(intrinsic)]
+            words += [getattr(each, "__qualname__", "") if callable(each) else str(each) for each in facts]
+            code += filter(callable, facts)
+        homes = {_home(each).partition(".")[0] for each in code} - sys.stdlib_module_names
         roots = sorted({"passmgr", *homes, *(name.partition(".")[0] for name in self._plugins)})
         own = set(roots)
         is_exact = not any("<locals>" in kind.__qualname__ for kind in kinds)
@@ -84,23 +92,31 @@ class Code:
         is_reloaded = root.startswith("_passmgr_plugin_")
         for place in places:
             is_library = not is_plugin and any(word in place.parts for word in _INSTALLED)
-            for file in itertools.islice(_files_in(str(place)), 1 if is_library else None):
+            prefix = str(place)
+            for file in itertools.islice(_files_in(prefix), 1 if is_library else None):
                 try:
                     status = os.stat(file)
-                    is_read = not is_library and status.st_size <= _LARGEST_READ
-                    data = Path(file).read_bytes() if is_read else f"{status.st_size} {status.st_mtime_ns}".encode()
+                    contents = f"{status.st_size} {status.st_mtime_ns}".encode()
+                    if not is_library and status.st_size <= _LARGEST_READ:
+                        with open(file, "rb", buffering=0) as opened:
+                            contents = opened.read()
                 except OSError as error:
                     raise Uncacheable(f"cannot read {file}: {error.strerror}") from None
-                digest.update(os.fsencode(f"{file[len(str(place)) :]} {len(data)} ") + data)
+                digest.update(os.fsencode(f"{file.removeprefix(prefix)} {len(contents)} ") + contents)
                 if is_reloaded:
-                    is_exact &= getattr(sys.modules.get(root), "__source_digest__", None) == hash(data)
+                    is_exact &= getattr(sys.modules.get(root), "__source_digest__", None) == hash(contents)
                 else:
                     is_exact &= not IMPORTED_AT <= status.st_mtime <= time.time()
                 if file.endswith(".py") and root != "passmgr":
-                    for found in _IMPORT.finditer(data):
-                        names = (found[1] or found[2]).decode().split(",")
-                        imported.update(re.split(r"[.\s]", name.strip())[0] for name in names)
+                    imported |= _imports_of(contents)
         return digest.hexdigest(), sorted(filter(None, imported - sys.stdlib_module_names)), is_exact
+
+
+@functools.lru_cache(maxsize=1024)
+def _imports_of(source: bytes) -> frozenset[str]:
+    """The top-level packages that a file may import, also inside a function."""
+    listed = b",".join(found[1] or found[2] for found in _IMPORT.finditer(b"\n" + source.removeprefix(BOM_UTF8)))
+    return frozenset(re.split(r"[.\s]", name.strip())[0] for name in listed.decode().split(","))
 
 
 def _home(plugin: object) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from passmgr.analyses.callgraph import callees_in
 from passmgr.errors import Error
 from passmgr.ir import Function
-from passmgr.ir.internals import ModuleCheckpoint, add_nodes, body_of, edit_count, header_of
+from passmgr.ir.internals import ModuleCheckpoint, add_nodes, body_of, edit_count, header_of, install_body
 from passmgr.ir.modules.reads import Reads, recording
 from passmgr.manager.bases import Level
 from passmgr.manager.execution.outcomes import Outcome, Traces, Work
@@ -166,7 +168,8 @@ class Keeper:
         except Uncacheable as reason:
             self._counts[f"not stored: {reason}"] += 1
             return perform(session, work)
-        before = [(header_of(each), each.revision, body_of(each).is_parsed) for each in work.functions]
+        before = [(header_of(each), each.revision) for each in work.functions]
+        unread = [each for each in work.functions if not body_of(each).is_parsed]
         mark, reads, said = ModuleCheckpoint(module), Reads(), list[Any]()
         session.cache.forget_functions()  # What was read to compute these is not on record.
         session.reads, session.listener.said = reads, said
@@ -178,7 +181,7 @@ class Keeper:
             self._require_plain(work, outcome, traces, mark, reads)
             traces.texts = [
                 FunctionText.of(each, header, each.revision != revision)
-                for each, (header, revision, _) in zip(work.functions, before, strict=True)
+                for each, (header, revision) in zip(work.functions, before, strict=True)
             ]
             new = [Declaration(each.name, each.function_type, ()) for each in mark.added if isinstance(each, Function)]
             result = Result(outcome, traces.texts, said, new, mark.added_nodes)
@@ -192,8 +195,10 @@ class Keeper:
             return outcome, traces
         if expected is not None:
             self._compare(work, expected.result, result)
-        for function, text, (_, _, was_parsed) in zip(work.functions, traces.texts, before, strict=True):
-            if not text.is_changed and not was_parsed:  # So that the next stage has the key that it has after a hit.
+        for function, text in zip(work.functions, traces.texts, strict=True):
+            if (
+                not text.is_changed and function in unread
+            ):  # So that the next stage has the key that it has after a hit.
                 text._replace(header=None).install(function, {}, session.checks.verify, is_forced=True)
         if self._store.should_write and not self.is_in_worker:
             self.write()
@@ -240,7 +245,33 @@ class Keeper:
             " says `cacheable = True`, but depends on more than the IR and its options"
         )
 
-    # The steps of module analyses
+    # What can be known of a body without parsing it
+
+    def check_input(self) -> None:
+        """`Session.check_input`, but a body that has passed before stays text, and the cache says what it calls."""
+        session = self._session
+        for function in session.module.definitions:
+            if not body_of(function).is_parsed:
+                with suppress(Uncacheable):
+                    self._find_calls(function)
+        session.check_input()
+
+    def _find_calls(self, function: Function) -> None:
+        session, symbols = self._session, self._labels.tables.symbols
+        key = self._key(self._shapes_of(function), "calls")
+        for number, slots in () if self.verifies else self._store.entries(key.digest):
+            self._store.touch(number)
+            called = [None if slot is None else symbols[key.references[slot]] for slot in slots]
+            body_of(function).called = cast("list[Function | None]", called)
+            session.unchecked.pop(function, None)
+            return
+        session.check_function(function)
+        places = {reference: slot for slot, reference in enumerate(key.references)}
+        called, body = callees_in(function), body_of(function)
+        self._store.add(key.digest, [each and places[each.text] for each in called])
+        if body.source is not None and body.has_text:  # So that all goes on just as it will after a hit.
+            install_body(function, body.source, body.argument_names)
+            body_of(function).called = called
 
     def _step(self, body: Function, label: str, compute: Callable[[Any], Any], consult: Callable[[Any], Any]) -> Any:
         """`Analyses.derive`."""
@@ -248,7 +279,7 @@ class Keeper:
         try:
             self._labels.refresh()
             if body not in self._step_shapes:
-                self._step_shapes[body] = [self._labels.shape(header_text(body)), *self._bodies.of(body)]
+                self._step_shapes[body] = self._shapes_of(body)
             key = self._key(self._step_shapes[body], f"step {label}")
         except Uncacheable:
             return compute(consult)
@@ -288,12 +319,11 @@ class Keeper:
         if work.without:
             raise Uncacheable("a pass of the stage made the function")
         self._labels.refresh()
-        shapes = [
-            shape
-            for each in work.functions
-            for shape in (self._labels.shape(header_text(each)), *self._bodies.of(each))
-        ]
+        shapes = [shape for function in work.functions for shape in self._shapes_of(function)]
         return self._key(shapes, f"{work.start} {work.stop}")
+
+    def _shapes_of(self, function: Function) -> list[Shape]:
+        return [self._labels.shape(header_text(function)), *self._bodies.of(function)]
 
     def _key(self, shapes: Sequence[Shape], label: str) -> _Key:
         assert self._stage is not None

@@ -52,10 +52,10 @@ class Usage(NamedTuple):
 
 
 def default_folder() -> Path:
-    """The user's cache: `PASSMGR_CACHE_DIR`, or else the system's place for caches."""
+    """The user's cache: in `PASSMGR_CACHE_DIR`, or else in the system's place for caches."""
     import platformdirs
 
-    return Path(os.environ.get("PASSMGR_CACHE_DIR") or platformdirs.user_cache_path("passmgr") / "results")
+    return Path(os.environ.get("PASSMGR_CACHE_DIR") or platformdirs.user_cache_path("passmgr")) / "results"
 
 
 class Store:
