@@ -90,6 +90,7 @@ class Labels(dict[str, str]):
         self.clear()
         self.labelled: dict[str, str] = {}
         """The group or the plain tuple that has each label."""
+        self._descriptions: dict[tuple[Shape, ...], tuple[str, list[str]]] = {}
         self._node_shapes: dict[str, Shape] = {}
         self._types: dict[str, str] = {}
         self._groups: dict[str, str] | None = None
@@ -104,6 +105,7 @@ class Labels(dict[str, str]):
             self._start()
         for item in filter(None, edited):
             self.pop(item.text, None)
+            self._descriptions.clear()
         self._edits, self._renames = edit_count(module), rename_count(module)
 
     @property
@@ -124,6 +126,14 @@ class Labels(dict[str, str]):
         digest = hashlib.sha256(f"{self._types_in(rest)} {len(found)} {rest}".encode("utf-8", "surrogatepass"))
         digest.update(array("I", map(dict(zip(references, range(len(found)), strict=False)).__getitem__, found)))
         return Shape(digest.digest(), references)
+
+    def description(self, shapes: tuple[Shape, ...]) -> tuple[str, list[str]]:
+        """What a new scope makes of some shapes: its digest, and its references."""
+        found = self._descriptions.get(shapes)
+        if found is None:
+            scope = Scope(self)
+            found = self._descriptions[shapes] = scope.describe(shapes), scope.references
+        return found
 
     def node_shape(self, node: str) -> Shape:
         """The shape of a numbered node."""

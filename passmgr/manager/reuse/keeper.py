@@ -327,9 +327,9 @@ class Keeper:
 
     def _key(self, shapes: Sequence[Shape], label: str) -> _Key:
         assert self._stage is not None
-        scope = Scope(self._labels)
-        words = self._digests[self._stage], self._labels.environment, scope.describe(shapes), label
-        return _Key(hashlib.sha256(ascii(words).encode()).digest()[:20], scope.references)
+        description, references = self._labels.description(tuple(shapes))
+        words = self._digests[self._stage], self._labels.environment, description, label
+        return _Key(hashlib.sha256(ascii(words).encode()).digest()[:20], references)
 
     def _candidates(
         self, key: _Key, unit: Sequence[Function], finished: Container[Function], oracle: Oracle

@@ -23,6 +23,8 @@ Oracle: TypeAlias = Callable[[str, str, Sequence[Any]], object]
 """Given the name of a module analysis, a method of its result and the arguments, what that returns."""
 
 _ABOUT_GLOBALS = ("body", "header", "name", "is used", "users", "finished")
+_MOST_DIGESTS = 4096
+_digests: dict[str, str] = {}
 _FACTS = ("path", "source_filename", "assembly")
 
 
@@ -170,7 +172,14 @@ def header_text(item: Global) -> str:
 
 
 def _plain_digest(answer: object) -> str:
-    return digest_of(plain_text(answer))
+    """Few answers differ, and to print one is much quicker than to check that it is plain."""
+    shown = repr(answer)
+    digest = _digests.get(shown)
+    if digest is None:
+        if len(_digests) > _MOST_DIGESTS:
+            _digests.clear()
+        digest = _digests[shown] = digest_of(plain_text(answer))
+    return digest
 
 
 def plain_text(value: object) -> str:

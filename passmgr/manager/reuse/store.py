@@ -25,6 +25,7 @@ _BYTES_BETWEEN_WRITES = 1 << 20
 _BYTES_A_ROW = 150  # What SQLite takes for an entry, besides its data.
 _SECONDS_TO_WAIT = 5
 _CHECKSUM_BYTES = 16
+_LOOK_UP = "SELECT id, checksum, data FROM entries JOIN contents USING (id) WHERE key = ? ORDER BY used DESC"
 _SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
@@ -73,10 +74,9 @@ class Store:
 
     def entries(self, key: bytes) -> Iterator[tuple[int, Any]]:
         """The number and the contents of each sound entry, the last used first."""
-        for number, checksum in self._rows("SELECT id, checksum FROM entries WHERE key = ? ORDER BY used DESC", key):
-            for (data,) in self._rows("SELECT data FROM contents WHERE id = ?", number):
-                if isinstance(data, bytes) and _checksum(key, data) == checksum:
-                    yield number, json.loads(zlib.decompress(data))
+        for number, checksum, data in self._rows(_LOOK_UP, key):
+            if isinstance(data, bytes) and _checksum(key, data) == checksum:
+                yield number, json.loads(zlib.decompress(data).decode())
 
     def touch(self, number: int) -> None:
         """Note that an entry was of use."""
