@@ -13,7 +13,14 @@ from campaign.cases import Case, Fault, Unusable
 from campaign.hunt import Plan, Tally, hunt
 from campaign.kinds import KINDS
 
-_RELEASE = {"csmith": 1_500, "stress": 2_000, "functions": 20_000, "families": 2_000, "mutants": 50_000}
+_RELEASE = {
+    "csmith": 1_500,
+    "stress": 2_000,
+    "functions": 20_000,
+    "families": 2_000,
+    "loops": 10_000,
+    "mutants": 50_000,
+}
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from campaign import checks, families, functions, layouts, mutants, subject, tools
+from campaign import checks, families, functions, layouts, loops, mutants, subject, tools
 from campaign.cases import Case
 
-GENERATORS = {"functions": functions.program, "families": families.program}
+GENERATORS = {"functions": functions.program, "families": families.program, "loops": loops.program}
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,14 @@ KINDS = {
             partial(_generated, "families"),
             partial(checks.behaves_the_same, strictly=True),
             batch=4,
+            together=True,
+        ),
+        Kind(
+            "loops",
+            "generated loops",
+            partial(_generated, "loops"),
+            partial(checks.behaves_the_same, strictly=True),
+            batch=10,
             together=True,
         ),
         Kind("mutants", "mutated inputs", _mutant, mutants.is_handled, batch=100),

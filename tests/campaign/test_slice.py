@@ -14,7 +14,8 @@ from passmgr.manager.pipelines.yaml_file import parse_yaml
 
 
 @pytest.mark.parametrize(
-    ("kind", "count"), [("csmith", 5), ("stress", 15), ("functions", 60), ("families", 12), ("mutants", 600)]
+    ("kind", "count"),
+    [("csmith", 5), ("stress", 15), ("functions", 60), ("families", 12), ("loops", 50), ("mutants", 600)],
 )
 def test_a_slice_has_no_fault(kind, count, tool, tmp_path):
     for name in KINDS[kind].needs:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from passmgr import Analyses, LoopPass
 from passmgr.analyses import Loop
-from passmgr.ir import Block, Br, Builder, Call, CondBr, Instruction, Switch, Unreachable
+from passmgr.ir import Br, Builder, Call, CondBr, Instruction, Switch, Unreachable
 from passmgr_loops.body import Body, ends_of, exit_branch, is_invariant, stay_and_leave
 from passmgr_loops.edits import settle_branch
 from passmgr_loops.effects import LoopEffects
@@ -76,16 +76,14 @@ def _delete(loop: Loop) -> None:
 
 
 def _break_back_edge(loop: Loop) -> bool:
-    latch: Block = ends_of(loop)[1]
+    latch = ends_of(loop)[1]
     if branch := exit_branch(latch, loop):
-        settle_branch(latch, stay_and_leave(branch, loop)[1])
+        settle_branch(latch, stay_and_leave(branch, loop)[1], is_back_edge=False)
     elif latch.can_split_edge(loop.header):
         latch.terminator.set_metadata("llvm.loop", None)
         end = loop.function.add_block("unreachable", after=latch)
         Builder.at_end(end).unreachable()
         latch.retarget(loop.header, end)
-        return True
     else:
         return False
-    latch.terminator.set_metadata("llvm.loop", None)
     return True

@@ -64,7 +64,7 @@ def fold_constants(blocks: Sequence[Block]) -> list[Block]:
 
     Return the rest. Blocks outside are left alone, even if nothing leads to them any more.
     """
-    region, live = set(blocks), {blocks[0]}
+    region, live = {block: place for place, block in enumerate(blocks)}, {blocks[0]}
     for block in blocks:
         if block not in live:  # In a cycle that has been cut off, a value may be its own operand.
             if not block.predecessor_count:
@@ -75,11 +75,10 @@ def fold_constants(blocks: Sequence[Block]) -> list[Block]:
                 operands = list(instruction.operands)
                 instruction.replace_with(known)
                 erase_dead(operands)
-        match block.terminator:
-            case CondBr(ConstantInt(truth), if_true, if_false):
-                settle_branch(block, if_true if truth else if_false)
-            case Switch(ConstantInt() as value) as switch:
-                settle_branch(block, switch.target_for(value))
+        end = block.terminator
+        if isinstance(end, CondBr | Switch) and isinstance(value := end.operands[0], ConstantInt):
+            target = end.target_for(value) if isinstance(end, Switch) else end.targets[not value.value]
+            settle_branch(block, target, is_back_edge=region.get(target, len(blocks)) <= region[block])
         live.update(block.successors)
     reached = {blocks[0]: None}
     pending = [blocks[0]]
@@ -91,12 +90,11 @@ def fold_constants(blocks: Sequence[Block]) -> list[Block]:
     return [block for block in blocks if block in reached]
 
 
-def settle_branch(block: Block, target: Block) -> None:
-    """Make a branch go one way, and erase what only its condition needed."""
+def settle_branch(block: Block, target: Block, is_back_edge: bool) -> None:
+    """Make a branch go one way, and erase what only its condition needed. Only a back edge keeps a loop's promises."""
     operands = list(block.terminator.operands)
-    hints = block.terminator.get_metadata("llvm.loop")
     block.jump_to(target)
-    if hints and target.single_predecessor is block:  # That is no back edge.
+    if not is_back_edge:
         block.terminator.set_metadata("llvm.loop", None)
     erase_dead(operands)
 

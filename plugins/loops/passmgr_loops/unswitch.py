@@ -84,7 +84,7 @@ class SimpleLoopUnswitch(LoopPass):
                     preheader = _test_before(condition, truth, branch, leave, preheader, loop)
                 moved = True
                 if len(fixed) == len(tests):
-                    settle_branch(block, stay)
+                    settle_branch(block, stay, is_back_edge=stay is loop.header)
             if type(block.terminator) is not Br:
                 break
             block = block.terminator.target
