@@ -26,4 +26,4 @@ def test_the_tutorial_works_as_written(tmp_path):
             assert done.returncode == any("error:" in line for line in shown), done.stdout + done.stderr
             assert all(line in done.stdout + done.stderr for line in shown), done.stdout + done.stderr
             commands += 1
-    assert commands == 12
+    assert commands == 13
