@@ -261,8 +261,8 @@ class Keeper:
         key = self._key(self._shapes_of(function), "calls")
         for number, slots in () if self.verifies else self._store.entries(key.digest):
             self._store.touch(number)
-            called = [None if slot is None else symbols[key.references[slot]] for slot in slots]
-            body_of(function).called = cast("list[Function | None]", called)
+            found = [None if slot is None else symbols[key.references[slot]] for slot in slots]
+            body_of(function).called = cast("list[Function | None]", found)
             session.unchecked.pop(function, None)
             return
         session.check_function(function)
