@@ -10,7 +10,7 @@ from passmgr import ir
 from passmgr_prove import explanation, realism, replay
 from passmgr_prove.comparison import Comparison
 from passmgr_prove.logic import terms
-from passmgr_prove.logic.solver import Model, OutOfBudget, may_hold
+from passmgr_prove.logic.solver import Model, OutOfBudget, largest_formula, may_hold
 from passmgr_prove.logic.terms import FALSE, TooLarge, any_of
 from passmgr_prove.model.library import MOST_BYTES
 from passmgr_prove.model.values import NotModelled
@@ -97,6 +97,8 @@ class _Check:
         with contextlib.suppress(TooLarge):
             quick = self._compare(Setting(turns, has_undef=True, shares_choices=True))
             wrong = quick.goes_wrong()
+            if len(terms.postorder([wrong])) > largest_formula(self._budget):  # The search would need a larger one.
+                raise OutOfBudget("the formula is too large for the budget")
             if wrong is FALSE or not may_hold(wrong & quick.facts(), self._budget):
                 return self._proved(quick)
         setting = Setting(turns, has_undef=False)

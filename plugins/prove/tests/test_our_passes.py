@@ -69,7 +69,7 @@ def shapes(bits):
             yield outer, inner, "%x, %y", operands
 
 
-@pytest.mark.parametrize("bits", [1, 4, 32])
+@pytest.mark.parametrize("bits", [1, 4, *[32] * IS_LONG])
 def test_the_folds_are_sound(bits):
     verdicts, type = Counter(), f"i{bits}"
     for outer, inner, first, second in list(shapes(bits))[:: 1 if IS_LONG else 7]:

@@ -90,6 +90,11 @@ def _parts(term: Term, is_coarse: bool) -> tuple[Term, ...]:
     return (EXPANSIONS[term.op](term),)
 
 
+def largest_formula(steps: int) -> int:
+    """The most terms that a budget allows. The solver counts no steps while it prepares a formula."""
+    return max(_LARGE_FORMULA, steps // 2)
+
+
 def may_hold(formula: Term, steps: int) -> bool:
     """False only if it cannot hold. Wide reads and rounding are taken for unknown functions, which is quick."""
     if formula is FALSE or formula is TRUE:
@@ -122,7 +127,7 @@ class _Query:
         self._lowered: dict[Term, Any] = {}
         self._one, self._zero = (self._value(1, bit) for bit in (1, 0))
         parts = postorder([formula], lambda term: _parts(term, is_coarse))
-        if len(parts) > max(_LARGE_FORMULA, steps // 2):  # The solver counts no steps while it prepares a formula.
+        if len(parts) > largest_formula(steps):
             raise OutOfBudget("the formula is too large for the budget")
         for term in parts:
             self._lowered[term] = self._lower(term)
