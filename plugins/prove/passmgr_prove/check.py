@@ -18,7 +18,8 @@ from passmgr_prove.model.world import Setting
 from passmgr_prove.options import DEFAULT_BUDGET, DEFAULT_TURNS
 from passmgr_prove.search import Search
 
-_MOST_TERMS = 400_000
+_TERMS_PER_STEP = 5
+_LEAST_TERMS = 50_000
 _SMALL_FUNCTION = 40
 _DEEP_TURNS = 34
 
@@ -54,7 +55,7 @@ def prove(
         return Result("unknown", "there is no body to compare")
     if _is_unchanged(before, after):
         return Result("correct")
-    with terms.workspace(_MOST_TERMS):
+    with terms.workspace(max(_LEAST_TERMS, _TERMS_PER_STEP * budget)):
         try:
             return _Check(before, after, budget).run(turns)
         except NotModelled as error:
