@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING
 from passmgr.lazy import export_lazily
 
 if TYPE_CHECKING:
-    from passmgr.transforms.cloning import clone_block, clone_block_many, cloning_obstacle
     from passmgr.transforms.dce import erase_dead
-    from passmgr.transforms.debug_info import describe_part
-    from passmgr.transforms.hints import branch_weights, set_branch_weights
-    from passmgr.transforms.loop_form import form_lcssa, simplify_loops
-    from passmgr.transforms.promote import is_promotable, promote_allocas
     from passmgr.transforms.simplifycfg import tidy_cfg
-    from passmgr.transforms.ssa_repair import SSAUpdater, repair_ssa
     from passmgr.transforms.tools.branching import insert_if, insert_if_else
+    from passmgr.transforms.tools.cloning import clone_block, clone_block_many, cloning_obstacle
     from passmgr.transforms.tools.copying import clone_region, copy_blocks
+    from passmgr.transforms.tools.debug_info import describe_part
     from passmgr.transforms.tools.demotion import demote_phi, demote_to_stack, demotion_obstacle
     from passmgr.transforms.tools.functions import change_signature, clone_function, signature_obstacle
+    from passmgr.transforms.tools.hints import branch_weights, set_branch_weights
     from passmgr.transforms.tools.linking import link, link_into
+    from passmgr.transforms.tools.loop_form import form_lcssa, simplify_loops
     from passmgr.transforms.tools.outlining import outline, outlining_obstacle
+    from passmgr.transforms.tools.promote import is_promotable, promote_allocas
+    from passmgr.transforms.tools.ssa_repair import SSAUpdater, repair_ssa
     from passmgr.transforms.tools.subprograms import add_subprogram
 
 __all__ = [
@@ -56,14 +56,14 @@ __all__ = [
 export_lazily(
     __name__,
     {
-        ".cloning": "clone_block clone_block_many cloning_obstacle",
+        ".tools.cloning": "clone_block clone_block_many cloning_obstacle",
         ".dce": "erase_dead",
-        ".debug_info": "describe_part",
-        ".hints": "branch_weights set_branch_weights",
-        ".loop_form": "form_lcssa simplify_loops",
-        ".promote": "is_promotable promote_allocas",
+        ".tools.debug_info": "describe_part",
+        ".tools.hints": "branch_weights set_branch_weights",
+        ".tools.loop_form": "form_lcssa simplify_loops",
+        ".tools.promote": "is_promotable promote_allocas",
         ".simplifycfg": "tidy_cfg",
-        ".ssa_repair": "SSAUpdater repair_ssa",
+        ".tools.ssa_repair": "SSAUpdater repair_ssa",
         ".tools.branching": "insert_if insert_if_else",
         ".tools.copying": "clone_region copy_blocks",
         ".tools.demotion": "demote_phi demote_to_stack demotion_obstacle",

@@ -16,7 +16,7 @@ from passmgr.ir import Alloca, Call, Function, Instruction, Poison, Undef, Value
 from passmgr.ir.internals import discard
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
-from passmgr.transforms.debug_info import salvage
+from passmgr.transforms.tools.debug_info import salvage
 
 
 class DCE(FunctionPass):

@@ -35,7 +35,7 @@ from passmgr.ir.semantics import can_merge, can_speculate
 from passmgr.ir.semantics.poison import POISON_PROMISES
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
-from passmgr.transforms.merging import operation_of
+from passmgr.transforms.tools.merging import operation_of
 
 _MOST_USERS = 16
 

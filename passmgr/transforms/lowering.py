@@ -22,7 +22,7 @@ from passmgr.ir.folding import simplify, simplify_icmp
 from passmgr.ir.folding.operands import width_of
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
-from passmgr.transforms.hints import set_branch_weights
+from passmgr.transforms.tools.hints import set_branch_weights
 
 _LIKELY, _UNLIKELY = 2000, 1  # LLVM's weights.
 

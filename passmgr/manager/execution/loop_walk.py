@@ -24,7 +24,7 @@ from passmgr.manager.cache import Analyses
 from passmgr.manager.errors import AnalysisError
 from passmgr.manager.pipelines.nodes import Stage, Task, tasks_in, unrolled
 from passmgr.manager.plugins.registry import CORE
-from passmgr.transforms.loop_form import close_loop, close_values, form_obstacles, simplify_joins, simplify_loops
+from passmgr.transforms.tools.loop_form import close_loop, close_values, form_obstacles, simplify_joins, simplify_loops
 
 if TYPE_CHECKING:
     from passmgr.manager.execution.function_turn import FunctionTurn

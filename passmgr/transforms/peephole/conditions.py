@@ -28,10 +28,10 @@ from passmgr.ir.folding import invert_float_predicate, invert_predicate, swap_pr
 from passmgr.ir.folding.operands import negated
 from passmgr.ir.folding.predicates import OUTCOMES
 from passmgr.ir.semantics import is_well_defined
-from passmgr.transforms.hints import branch_weights, set_branch_weights
 from passmgr.transforms.peephole.comparisons import region_of
 from passmgr.transforms.peephole.maker import Maker, exact_log2, is_spare
 from passmgr.transforms.peephole.rules import rule
+from passmgr.transforms.tools.hints import branch_weights, set_branch_weights
 
 _JOINS = (And, Or, Select)
 _PREDICATES = {outcomes: name for name, outcomes in OUTCOMES.items()}

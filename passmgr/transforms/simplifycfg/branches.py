@@ -24,7 +24,7 @@ from passmgr.ir import (
 )
 from passmgr.ir.semantics import must_precede_ret
 from passmgr.transforms.dce import erase_dead
-from passmgr.transforms.hints import branch_weights, loop_hints, set_branch_weights
+from passmgr.transforms.tools.hints import branch_weights, loop_hints, set_branch_weights
 
 # Under these personalities a fault in a nounwind function is caught as well.
 _ASYNCHRONOUS = re.compile(r"__C_specific_handler|_except_handler[34]|__CxxFrameHandler")

@@ -10,8 +10,8 @@ from collections.abc import Hashable
 from passmgr.ir import Alloca, Block, Br, Call, Function, Instruction, Phi, Store, Value
 from passmgr.ir.internals import use_counts
 from passmgr.ir.semantics import can_phi
-from passmgr.transforms.hints import loop_hints
-from passmgr.transforms.merging import can_share, keep_common_promises, operation_of
+from passmgr.transforms.tools.hints import loop_hints
+from passmgr.transforms.tools.merging import can_share, keep_common_promises, operation_of
 
 _LONGEST_TWIN = 12
 _MOST_NEW_PHIS = 1

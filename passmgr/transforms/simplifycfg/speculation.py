@@ -18,8 +18,8 @@ from collections.abc import Sequence
 from passmgr.ir import FALSE, TRUE, Br, Builder, Call, CondBr, ICmp, Instruction, Select, Xor
 from passmgr.ir.semantics import can_phi, can_speculate, drop_unsafe_promises
 from passmgr.transforms.dce import erase_dead
-from passmgr.transforms.hints import branch_weights, loop_hints, set_branch_weights
 from passmgr.transforms.peephole.conditions import exact_union, tested_range
+from passmgr.transforms.tools.hints import branch_weights, loop_hints, set_branch_weights
 
 _BUDGET = 2  # Selects, and instructions that come to run on both paths.
 _LOPSIDED = 100  # A branch that goes one way so many times more often is cheaper than any select.

@@ -30,7 +30,7 @@ from passmgr.ir import (
 )
 from passmgr.ir.folding.operands import aggregate_of
 from passmgr.transforms.dce import erase_dead
-from passmgr.transforms.hints import branch_weights, loop_hints, set_branch_weights
+from passmgr.transforms.tools.hints import branch_weights, loop_hints, set_branch_weights
 
 _FEWEST_CASES = 4
 _LEAST_DENSITY = 0.4

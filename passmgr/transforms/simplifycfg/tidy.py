@@ -6,7 +6,7 @@ from passmgr.ir import Block, Br, CondBr, ConstantInt, Function, Instruction, Ph
 from passmgr.ir.internals import use_counts
 from passmgr.ir.semantics import can_join
 from passmgr.transforms.dce import erase_dead
-from passmgr.transforms.hints import loop_hints
+from passmgr.transforms.tools.hints import loop_hints
 
 _MOST_ROUNDS = 16
 _MOST_WAYS = 64

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from passmgr.errors import IRError
 from passmgr.ir import I1, Alloca, Block, Builder, CondBr, Instruction, Value
 from passmgr.ir.semantics import must_precede_ret
-from passmgr.transforms.hints import set_branch_weights
+from passmgr.transforms.tools.hints import set_branch_weights
 
 
 def insert_if(

@@ -20,7 +20,7 @@ from passmgr.ir import (
     Value,
 )
 from passmgr.ir.semantics import copy_obstacle
-from passmgr.transforms.ssa_repair import repair_ssa
+from passmgr.transforms.tools.ssa_repair import repair_ssa
 
 
 def copy_blocks(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from passmgr.errors import IRError
 from passmgr.ir import Alloca, Block, Builder, Instruction, Invoke, Load, Phi
 from passmgr.ir.semantics import can_phi, must_precede_ret
-from passmgr.transforms.ssa_repair import erase_lifetime_markers
+from passmgr.transforms.tools.ssa_repair import erase_lifetime_markers
 
 
 def demote_to_stack(value: Instruction, where: Callable[[Instruction], bool] | None = None) -> Alloca:

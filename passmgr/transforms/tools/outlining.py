@@ -29,10 +29,10 @@ from passmgr.ir import (
     Value,
 )
 from passmgr.ir.semantics import can_phi, copy_obstacle, must_precede_ret
-from passmgr.transforms.ssa_repair import erase_lifetime_markers
 from passmgr.transforms.tools.branching import split_keeping_slots
 from passmgr.transforms.tools.copying import copy_blocks, entry_obstacle
 from passmgr.transforms.tools.demotion import demote_to_stack, demotion_obstacle
+from passmgr.transforms.tools.ssa_repair import erase_lifetime_markers
 from passmgr.transforms.tools.subprograms import add_subprogram, move_debug_info
 
 # These say how code is compiled, or hold of any part of a function if they hold of the whole.

@@ -27,7 +27,7 @@ from passmgr.ir import (
     Value,
 )
 from passmgr.ir.semantics import can_phi
-from passmgr.transforms.ssa_repair import SSAUpdater
+from passmgr.transforms.tools.ssa_repair import SSAUpdater
 
 
 def simplify_loops(function: Function, forest: LoopForest | None = None) -> bool:

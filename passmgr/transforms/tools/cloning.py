@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from passmgr.errors import IRError
 from passmgr.ir import Block, Br, Instruction, Phi, Value
 from passmgr.ir.semantics import copy_obstacle
-from passmgr.transforms.ssa_repair import repair_ssa
 from passmgr.transforms.tools.copying import renew_scopes
+from passmgr.transforms.tools.ssa_repair import repair_ssa
 
 
 def cloning_obstacle(block: Block) -> str | None:

@@ -31,8 +31,8 @@ from passmgr.ir import (
 )
 from passmgr.ir.internals import discard, fill_phi
 from passmgr.ir.semantics import can_phi, is_well_defined
-from passmgr.transforms.debug_info import describe_slot
-from passmgr.transforms.phi_places import blocks_needing_phis
+from passmgr.transforms.tools.debug_info import describe_slot
+from passmgr.transforms.tools.phi_places import blocks_needing_phis
 
 
 def promote_allocas(
