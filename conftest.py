@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -23,3 +24,10 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PASSMGR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _fork(monkeypatch):
+    """Some tests leave threads behind, which would make all later ones spawn. A test that wants to spawn says so."""
+    if sys.platform == "linux":
+        monkeypatch.setenv("PASSMGR_START_METHOD", "fork")

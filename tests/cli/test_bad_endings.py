@@ -149,7 +149,7 @@ def test_a_log_that_cannot_be_written_costs_no_output(ending):
     assert (done.returncode, done.stdout.count(b"define")) == (0, 2)
 
 
-@pytest.mark.parametrize("module", ["argparse", "passmgr.errors", "pluggy", "passmgr_gvn.gvn"])
+@pytest.mark.parametrize("module", ["argparse", "passmgr.errors", "pluggy", "passmgr.formats.llvm.reader"])
 def test_ctrl_c_during_start_up_gives_no_traceback(module):
     program = (
         "import os, signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); sent = []\n"

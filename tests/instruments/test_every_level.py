@@ -15,7 +15,6 @@ from tests.manager import samples
 from tests.manager.conftest import install  # noqa: F401
 from tests.manager.test_cgscc import CYCLE, module_of
 from tests.manager.test_loops import NEST
-from tests.manager.test_parallel import fork  # noqa: F401
 
 LEVELS = """
 from passmgr import *
@@ -91,9 +90,7 @@ def test_printing_shows_a_component_and_what_it_added(levels):
 def test_bisection_and_the_report_know_each_level(levels, passes, text, last):
     assert f"BISECT: NOT running pass {last}\n" in levels(f"-passes={passes}", "-opt-bisect-limit=1", text=text)[2]
     assert levels(f"-passes={passes}", "--report=r.html", "-time-passes", "-stats", "-v", text=text)[0] == 0
-    assert (
-        last[4:].replace(" in function f", "").partition(" on (")[0].removesuffix(" on g") in Path("r.html").read_text()
-    )
+    assert last.split()[1] in Path("r.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from passmgr.analyses import CallGraph
 from passmgr.ir import I32, Attributes, Builder, ConstantInt
 from passmgr.testing import analyze
 from tests.manager import samples
-from tests.manager.test_parallel import fork  # noqa: F401
 
 
 def module_of(graph):

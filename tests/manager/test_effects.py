@@ -9,7 +9,6 @@ from passmgr.ir import Builder, promises
 from passmgr.testing import execute
 from passmgr.transforms.dce import DCE
 from tests.manager.test_cgscc import module_of
-from tests.manager.test_parallel import fork  # noqa: F401
 from tests.manager.test_runner import Diary
 
 MAIN = """

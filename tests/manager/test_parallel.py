@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -26,13 +25,6 @@ define ptr @elsewhere() {
   ret ptr blockaddress(@jump, %2)
 }
 """
-
-
-@pytest.fixture(autouse=True)
-def fork(monkeypatch):
-    """Test runners have threads of their own, which would make every test here spawn."""
-    if "fork" in multiprocessing.get_all_start_methods():
-        monkeypatch.setenv("PASSMGR_START_METHOD", "fork")
 
 
 def run(pipeline, jobs, text=TEXT, **keywords):
@@ -76,6 +68,11 @@ def test_spawned_workers_give_the_same(monkeypatch, capsys):
         results.append((text, report.remarks, report.misses, diary.entries, capsys.readouterr()))
     assert results[0] == results[1]
     assert os.getpid() not in processes(report)
+
+
+def test_spawned_workers_can_verify_with_no_passes(monkeypatch):
+    monkeypatch.setenv("PASSMGR_START_METHOD", "spawn")
+    assert run("", 2)[0] == run("", 1)[0]
 
 
 def test_a_pass_that_a_spawned_worker_cannot_import_runs_in_the_main_process(monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 import passmgr
 from passmgr.ir import DominatorTree
-from passmgr.transforms import phi_places
+from passmgr.transforms.tools import phi_places
 
 
 def graph(random, size):

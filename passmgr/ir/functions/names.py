@@ -65,7 +65,7 @@ class HeldNames(Names):
 
     def __init__(self, before: Names) -> None:
         self.update({value: name for value, name in before.items() if isinstance(value, Local)})
-        self._taken = set(self.values())
+        self._taken = {name: value for value, name in self.items()}
         self._number = sum(name[1].isdigit() for name in self._taken)
         self._suffixes: dict[str, int] = {}
 
@@ -83,9 +83,10 @@ class HeldNames(Names):
             spelled, self._number = f"%{self._number}", self._number + 1
         else:
             spelled = "%" + spell_name(value._name)
-            while spelled in self._taken:
+            # What replaces a value often takes its name.
+            while spelled in self._taken and not getattr(self._taken[spelled], "is_erased", False):
                 suffix = self._suffixes[value._name] = self._suffixes.get(value._name, 0) + 1
                 spelled = "%" + spell_name(f"{value._name}.{suffix}")
-        self._taken.add(spelled)
+        self._taken[spelled] = value
         self[value] = spelled
         return spelled

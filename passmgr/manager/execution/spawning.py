@@ -31,7 +31,7 @@ class _Parcel(NamedTuple):
     main_program: str | None
     manager: bytes
     module: str
-    stage: int
+    stage: int | None  # None for the stage with no passes, which is in no plan and only verifies.
     works: list[tuple[list[int], int, int | None, list[int]]]
     finished: list[int]
     unchecked: list[int]
@@ -58,7 +58,7 @@ def pack(
         getattr(sys.modules["__main__"], "__file__", None) if b"__main__" in pickled else None,
         pickled,
         str(session.module),
-        nodes[works[0].stage],
+        nodes.get(works[0].stage),
         [([functions[f] for f in w.functions], w.start, w.stop, [nodes[n] for n in w.without]) for w in works],
         [number for function, number in functions.items() if function in works[0].finished],
         [number for function, number in functions.items() if function in session.unchecked],
@@ -77,7 +77,8 @@ def _unpack(parcel: _Parcel, start: Callable[..., tuple[Setup, Session]]) -> Wor
         setup, session = start(module, pipeline, plugins=registry, instruments=instruments, **keywords)
         functions, nodes = session.module.definitions, list(walk(setup.nodes))
         session.unchecked = {functions[number]: None for number in parcel.unchecked}
-        stage, finished = nodes[parcel.stage], {functions[number] for number in parcel.finished}
+        stage = Stage() if parcel.stage is None else nodes[parcel.stage]
+        finished = {functions[number] for number in parcel.finished}
         assert isinstance(stage, Stage)
         works = [
             Work(
