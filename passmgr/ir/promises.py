@@ -120,13 +120,16 @@ def withdraw_promises(module: Module, added: Mapping[Function, AddedEffects], ea
     return changed
 
 
-def _effects_in(function: Function) -> dict[tuple[Instruction, Value | None], AddedEffects]:
-    """The effects of each instruction that has any. A call with another callee counts as another instruction."""
-    return {
-        (instruction, instruction.callee if isinstance(instruction, CallBase) else None): effects
-        for instruction in function.instructions()
-        if (effects := _effects_of(instruction))
-    }
+def _effects_in(function: Function) -> dict[tuple[Value, ...], AddedEffects]:
+    """The effects of each instruction that has any."""
+    return {_identity(each): effects for each in function.instructions() if (effects := _effects_of(each))}
+
+
+def _identity(instruction: Instruction) -> tuple[Value, ...]:
+    """With another callee, or a pointer from another parameter, it counts as another instruction."""
+    bases = [_base_of(each) for each in instruction.operands if isinstance(each.type.scalar, PointerType)]
+    callee = instruction.operands[-1:] if isinstance(instruction, CallBase) else ()
+    return instruction, *callee, *[each for each in bases if isinstance(each, Argument)]
 
 
 def _effects_of(instruction: Instruction) -> AddedEffects:
@@ -156,7 +159,7 @@ def _effects_of(instruction: Instruction) -> AddedEffects:
     elif instruction.may_read or instruction.may_write:
         memory = MemoryEffects(_BOTH, _BOTH, _BOTH)
         broken.add("nosync")
-    elif instruction.opcode in ("ptrtoint", "ptrtoaddr"):
+    elif instruction.opcode in ("ptrtoint", "ptrtoaddr", "insertvalue", "insertelement"):
         captured += instruction.operands
     elif isinstance(instruction, BinaryOp) and not instruction.is_speculatable:
         broken.add("speculatable")
@@ -215,17 +218,24 @@ def _indirect_calls(module: Module) -> list[CallBase]:
 def _withdraw_from_function(function: Function, effects: AddedEffects) -> bool:
     attributes = _kept(function.attributes, effects)
     parameters = tuple([each.without(*effects.broken_on_pointers) for each in function.parameter_attributes])
-    if (attributes, parameters) == (function.attributes, function.parameter_attributes):
+    kept = attributes, parameters, _kept_of_result(function.return_attributes, effects)
+    if kept == (function.attributes, function.parameter_attributes, function.return_attributes):
         return False
-    function.attributes, function.parameter_attributes = attributes, parameters
+    function.attributes, function.parameter_attributes, function.return_attributes = kept
     return True
 
 
 def _withdraw_from_call(call: CallBase, effects: AddedEffects) -> bool:
     old = call.details
     arguments = tuple([each.without(*effects.broken_on_pointers) for each in old.argument_attributes])
-    call.set_details(old._replace(attributes=_kept(old.attributes, effects), argument_attributes=arguments))
+    attributes, result = _kept(old.attributes, effects), _kept_of_result(old.return_attributes, effects)
+    call.set_details(old._replace(attributes=attributes, argument_attributes=arguments, return_attributes=result))
     return call.details is not old
+
+
+def _kept_of_result(attributes: Attributes, effects: AddedEffects) -> Attributes:
+    """The pointer that gets out may be the new object that is returned."""
+    return attributes.without("noalias") if effects.broken_on_pointers >= _ON_CAPTURE else attributes
 
 
 def _kept(attributes: Attributes, effects: AddedEffects) -> Attributes:

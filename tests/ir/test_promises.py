@@ -77,3 +77,28 @@ def test_a_new_loop_may_not_end():
         leaf.entry.jump_to(spinning)
 
     assert kept(after(spin)[0], "middle") == {"memory", "nounwind"}
+
+
+def test_a_store_that_moves_to_another_parameter_belies_readonly():
+    module = passmgr.parse("define void @f(ptr %p, ptr readonly %q) { store i8 0, ptr %p  ret void }")
+    function = module.function("f")
+    watch = EffectWatch(function)
+    function.entry.first.set_operand(0, ConstantInt(I32, 1))
+    assert not watch.added()
+    function.entry.first.set_operand(1, function.arguments[1])
+    withdraw_promises(module, {function: watch.added()})
+    assert not function.arguments[1].attributes
+
+
+def test_a_result_that_gets_out_is_no_longer_noalias():
+    module = passmgr.parse("""
+    @last = global ptr null
+    declare noalias ptr @malloc(i64)
+    define noalias ptr @make() { %p = call ptr @malloc(i64 1)  ret ptr %p }
+    define void @user() { %p = call noalias ptr @make()  ret void }""")
+    make, call = module.function("make"), module.function("user").entry.first
+    for value, holds in ((ConstantInt(I32, 1), True), (make.entry.first, False)):
+        watch = EffectWatch(make)
+        Builder.at_end(make.entry).store(value, module.get("last"))
+        withdraw_promises(module, {make: watch.added()})
+        assert (call.return_attribute("noalias") is not None) == holds
