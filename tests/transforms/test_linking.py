@@ -143,3 +143,15 @@ def test_real_cxx(tool, debug):
 
     texts = [run(tool("clang++-22"), debug, "-S", "-emit-llvm", "-xc++", "-", "-o-", text=each) for each in sources]
     assert run(tool("lli-22"), text=str(linked(*texts))) == "once b a 2 5\n"
+
+
+def test_nocallback_does_not_hold_of_the_larger_module():
+    first = "declare void @leaf() nocallback\ndefine void @f() { call void @leaf() nocallback  ret void }"
+    assert "nocallback" not in str(linked(first, "define void @g() { ret void }"))
+    assert "nocallback" in str(linked(first))
+
+
+@pytest.mark.parametrize("second", ["weak_odr", "linkonce_odr"])
+def test_a_definition_that_had_to_be_kept_still_has_to_when_its_comdat_loses(second):
+    text = "$f = comdat any\ndefine {} void @f() comdat {{ ret void }}"
+    assert linked(text.format("linkonce_odr"), text.format(second)).function("f").linkage == second

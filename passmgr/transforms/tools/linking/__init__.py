@@ -12,6 +12,7 @@ from passmgr.errors import IRError, ParseError
 from passmgr.ir import (
     I8,
     ArrayType,
+    CallBase,
     Constant,
     ConstantAggregate,
     ConstantInt,
@@ -45,6 +46,8 @@ def link(modules: Iterable[Module]) -> Module:
     if not units:
         raise IRError("there are no modules to link")
     layout = _common_layout(units)
+    for unit in units if len(units) > 1 else ():
+        _allow_callbacks(unit)
     resolution = Resolution(units)
     for number, (unit, types) in enumerate(zip(units, type_spellings, strict=True)):
         unit.metadata.set_named(f"{_FLAGS}.{number}", unit.metadata.named(_FLAGS))
@@ -79,6 +82,16 @@ def _common_layout(units: list[Module]) -> str:
             layouts = " and ".join(f"{each.path} has '{each.layout.text}'" for each in (stated[0], unit))
             raise IRError(f"cannot link modules with different data layouts: {layouts}")
     return stated[0].layout.text if stated else ""
+
+
+def _allow_callbacks(unit: Module) -> None:
+    """`nocallback` promises only that a function stays out of its caller's module, which is about to grow."""
+    for function in unit.functions:
+        if function.attributes.has("nocallback") and not function.name.startswith("llvm."):
+            function.attributes = function.attributes.without("nocallback")
+            for call in unit.users_of(function):
+                if isinstance(call, CallBase) and call.attributes.has("nocallback"):
+                    call.attributes = call.attributes.without("nocallback")
 
 
 def _concatenate(linked: Module, name: str, parts: list[Global | None]) -> None:

@@ -156,6 +156,9 @@ def _weaken(item: Global, rivals: list[Global]) -> None:
     item.unnamed_addr = min((rival.unnamed_addr for rival in rivals), key=_UNNAMED_ADDR.index)
     if item.dll_storage is None:
         item.visibility = min((rival.visibility for rival in rivals), key=_VISIBILITIES.index)
+    # A lost comdat may have held the copy that other modules count on, as that of an explicit instantiation.
+    if item.linkage.startswith("linkonce") and any(each.linkage.startswith("weak") for each in rivals):
+        item.linkage = item.linkage.replace("linkonce", "weak")
     if isinstance(item, GlobalVariable):
         if item.is_declaration:
             item.is_constant = all(isinstance(rival, GlobalVariable) and rival.is_constant for rival in rivals)
