@@ -6,7 +6,7 @@ import pytest
 
 import passmgr
 from passmgr import IRError
-from passmgr.ir import I8, I32, I64, VOID, Builder, ConstantInt, Phi, Ret, verify
+from passmgr.ir import I8, I32, I64, PTR, VOID, Builder, ConstantInt, Phi, Ret, verify, zero
 from passmgr.testing import assert_llvm_accepts, execute
 from passmgr.transforms import (
     add_subprogram,
@@ -249,3 +249,42 @@ def test_a_new_function_gets_a_subprogram_only_under_g(program):
     assert subprogram is None or (call.location.scope, subprogram.line) == (subprogram, main.debug_info.line)
     assert_llvm_accepts(module)
     check()
+
+
+WRITER = """
+@v = global i32 0
+define internal void @f(ptr %p, i32 %x, ptr byval(i32) %copy) memory(argmem: write) { store i32 %x, ptr %p  ret void }
+define void @g() { call void @f(ptr @v, i32 1, ptr byval(i32) @v) memory(argmem: write)  ret void }
+"""
+
+
+def test_a_pointer_that_becomes_a_constant_is_no_longer_argument_memory():
+    module = passmgr.parse(WRITER)
+    function = module.function("f")
+    pointer, number, copy = function.arguments
+    assert clone_function(function, constants={pointer: module.get("v")}).attributes.memory.other.writes
+    assert not clone_function(function, constants={number: ConstantInt(I32, 1)}).attributes.memory.other.writes
+    with pytest.raises(IRError, match="passed in memory"):
+        clone_function(function, constants={copy: module.get("v")})
+
+
+@pytest.mark.parametrize(("added", "is_kept"), [(I32, True), (PTR, False)])
+def test_a_new_pointer_parameter_changes_what_is_argument_memory(added, is_kept):
+    module = passmgr.parse(WRITER)
+    old = module.function("f")
+    new = change_signature(old, [*old.arguments, added], supply=lambda call, builder: [zero(added)])
+    assert [each.attributes.has("memory") for each in (new, *new.users)] == [is_kept, is_kept]
+
+
+def test_a_copy_of_a_declared_scope_is_another_even_if_a_string_names_it():
+    function = passmgr.parse("""
+    define void @f() {
+      call void @llvm.experimental.noalias.scope.decl(metadata !0)
+      store i8 0, ptr undef, !alias.scope !0
+      ret void
+    }
+    !0 = !{!1}
+    !1 = !{!"scope", !{!"domain"}}""").function("f")
+    clone = clone_function(function)
+    assert_llvm_accepts(function.module)
+    assert clone.entry.instructions[1].attachment("alias.scope").operands[0].is_distinct

@@ -124,8 +124,10 @@ def renew_scopes(instructions: Sequence[Instruction], module: Module) -> None:
     }
     if not declarations:
         return
-    scopes = {scope for listed in declarations.values() for scope in listed.operands}
-    renewed = MetadataMap(metadata, lambda node: None, scopes.__contains__)
+    scopes = dict.fromkeys(scope for listed in declarations.values() for scope in listed.operands)
+    # A scope may have a string for its identity, and LLVM would take a plain copy of that for the same scope.
+    fresh = {scope: metadata.make_identifier(*scope.operands[1:]) for scope in scopes if isinstance(scope, MDNode)}
+    renewed = MetadataMap(metadata, fresh.get)
     for call, listed in declarations.items():
         call.set_operand(0, renewed(listed).as_value())
     for instruction in instructions:

@@ -17,6 +17,7 @@ from passmgr.ir import (
     FunctionType,
     Invoke,
     MDKeyword,
+    PointerType,
     Poison,
     Ret,
     Type,
@@ -30,6 +31,8 @@ from passmgr.transforms.tools.subprograms import move_debug_info
 _NONE = Attributes()
 # These name parameters by their place, or describe the result.
 _OF_THE_SIGNATURE = ("allocsize", "allockind", '"alloc-family"')
+_ON_MEMORY = ("memory", "argmemonly", "inaccessiblemem_or_argmemonly")
+_PASSED_IN_MEMORY = ("byval", "inalloca", "preallocated", "swifterror")
 
 
 def clone_function(
@@ -44,10 +47,13 @@ def clone_function(
         raise IRError(f"cannot clone {function.text}: it has no body, or the address of a block is taken")
     if any(old.function is not function or old.type is not new.type for old, new in constants.items()):
         raise IRError(f"cannot clone {function.text}: each constant must have the type of one of its arguments")
+    if any(old.attributes.has(name) for old in constants for name in _PASSED_IN_MEMORY):
+        raise IRError(f"cannot clone {function.text}: no constant can stand for an argument that is passed in memory")
     if constants and any(each.details.tail == "musttail" for each in function.instructions()):
         raise IRError(f"cannot drop parameters of {function.text}: it makes a musttail call")
     kept = [argument for argument in function.arguments if argument not in constants]
     clone = _empty_twin(function, name or f"{function.name}.clone", kept, function.function_type.result)
+    clone.attributes = _with_other_pointers(clone.attributes, [each.type for each in constants])
     values: dict[Value, Value] = dict(constants.items())
     values.update(zip(kept, clone.arguments, strict=True))
     copy_blocks(function.blocks, values, into=clone)
@@ -93,6 +99,7 @@ def change_signature(
         raise IRError(f"cannot change the signature of {function.text}: {obstacle}")
 
     new = _empty_twin(function, "changed", parameters, result)
+    new.attributes = _with_other_pointers(new.attributes, [each for each in parameters if isinstance(each, Type)])
     for call in calls:
         _rewrite_call(call, new, parameters, supply, receiving)
     _take_place_of(function, new, parameters)
@@ -109,6 +116,8 @@ def signature_obstacle(function: Function) -> str | None:
         return "its address is taken"
     if function.name.startswith("llvm.") or function.attributes.has("naked"):
         return "it is an intrinsic, or is naked"
+    if getattr(function.type, "address_space", 0) != function.module.layout.program_address_space:
+        return "it is not in the program's address space"
     if any(each.has("inalloca") or each.has("preallocated") for each in function.parameter_attributes):
         return "its callers lay out its arguments"
     calls = function.module.users_of(function)
@@ -143,6 +152,14 @@ def _empty_twin(function: Function, name: str, parameters: Sequence[Argument | T
     for old, new in zip(parameters, twin.arguments, strict=True):
         new.name = old.name if isinstance(old, Argument) else None
     return twin
+
+
+def _with_other_pointers(attributes: Attributes, changed: Sequence[Type]) -> Attributes:
+    """What is argument memory changes with the pointers among the parameters, so it can no longer be told apart."""
+    is_told_apart = attributes.memory.arguments != attributes.memory.other
+    if is_told_apart and any(isinstance(each.scalar, PointerType) for each in changed):
+        return attributes.without(*_ON_MEMORY)
+    return attributes
 
 
 def _rearranged(
@@ -195,7 +212,7 @@ def _rewrite_call(
             return_attributes=old.return_attributes if same_result else _NONE,
             argument_attributes=_rearranged(old.argument_attributes, parameters, same_result)
             + old.argument_attributes[fixed:],
-            attributes=old.attributes.without(*_OF_THE_SIGNATURE),
+            attributes=_with_other_pointers(old.attributes.without(*_OF_THE_SIGNATURE), wanted),
         )
     )
     for kind, node in call.metadata.items():
