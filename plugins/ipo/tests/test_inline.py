@@ -368,3 +368,75 @@ def test_a_slot_whose_size_is_computed_is_refused():
     define void @f(i32 %n) { call void @g(i32 %n)  ret void }
     """
     assert any("dynamic alloca" in remark for remark in remarks(LAYOUT + text))
+
+
+def test_a_function_that_only_resumes_brings_its_personality():
+    function = inlined("""
+    declare i32 @personality(...)
+    define void @g({ ptr, i32 } %e) personality ptr @personality { resume { ptr, i32 } %e }
+    define void @f({ ptr, i32 } %e) { call void @g({ ptr, i32 } %e)  ret void }""")
+    assert function.personality.name == "personality"
+
+
+@pytest.mark.parametrize(("type", "reason"), [("i8", None), ("i32", "the landing pads differ in type")])
+def test_a_function_has_one_type_of_landing_pad(type, reason):
+    half = "define void @{}() personality ptr @g {{\ninvoke void @g() to label %a unwind label %b\na:\nret void\n"
+    half += "b:\n%e = landingpad {} cleanup\nret void\n}}\n"
+    module = passmgr.parse(half.format("g", "i8") + half.format("f", type))
+    assert inlining_obstacle(calls(module.function("f"))[0]) == reason
+
+
+@pytest.mark.parametrize(
+    ("caller", "argument", "is_refused"),
+    [
+        ('"target-features"="+avx2"', "<8 x float>", True),
+        ('"target-features"="+avx"', "{ [1 x <8 x float>] }", True),
+        ('"target-cpu"="haswell"', "<8 x float>", True),
+        ('"target-cpu"="haswell" "target-features"="+avx"', "{ [8 x float] }", False),
+        ('"target-features"="+popcnt"', "<8 x float>", False),
+    ],
+)
+def test_vectors_are_passed_as_the_callee_passed_them(caller, argument, is_refused):
+    body = f"call void (...) @other({argument} zeroinitializer)"
+    module = passmgr.parse(pair(callee='"target-cpu"="x86-64"', body=body, caller=caller))
+    assert (inlining_obstacle(calls(module.function("f"))[0]) is not None) == is_refused
+
+
+def test_a_scope_that_is_named_by_a_string_is_renewed_too():
+    function = inlined("""
+    define void @g(ptr %p) { store i8 0, ptr %p, !alias.scope !{!0}  ret void }
+    define void @f(ptr %p) { call void @g(ptr %p)  call void @g(ptr %p)  ret void }
+    !0 = !{!"scope", !{!"domain"}}""")
+    first, second = [each.attachment("alias.scope").operands[0] for each in function.entry.instructions[:2]]
+    assert first.is_distinct and second.is_distinct and first is not second
+
+
+def test_an_uncovered_alwaysinline_callee_is_finished_before_it_is_copied():
+    text = """
+    define i32 @f(i32 %n) {
+      %p = select i1 true, ptr @always, ptr null
+      %r = call i32 %p(i32 %n)
+      ret i32 %r
+    }
+    define internal i32 @always(i32 %n) alwaysinline {
+      %z = icmp eq i32 %n, 0
+      br i1 %z, label %out, label %more
+    out:
+      ret i32 7
+    more:
+      %r = call i32 @emptied(i32 %n)
+      ret i32 %r
+    }
+    define internal i32 @emptied(i32 %n) {
+      %m = sub i32 %n, 1
+      %r = call i32 @always(i32 %m) noinline
+      ret i32 %r
+    }"""
+    after = passmgr.parse(optimize("cgscc(function(peephole<thorough>),inline)", text))
+    assert [each.callee.name for each in calls(after.function("f"))] == ["always"]
+
+
+@pytest.mark.parametrize(("place", "is_refused"), [("%r =", False), ("%s =", True)])
+def test_the_entry_block_is_not_split_above_what_must_stay_in_it(place, is_refused):
+    text = BRANCHY.replace("X", "%x").replace(place, f"call void (...) @llvm.localescape()\n{place}")
+    assert (inlining_obstacle(calls(passmgr.parse(text).function("f"), "g")[0]) is not None) == is_refused

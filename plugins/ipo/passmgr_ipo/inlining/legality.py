@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
-from passmgr.ir import PTR, VOID, Attributes, CallBase, CallBr, Function, Invoke, LandingPad
+from passmgr.ir import (
+    PTR,
+    VOID,
+    ArrayType,
+    Attributes,
+    Block,
+    CallBase,
+    CallBr,
+    Function,
+    Invoke,
+    LandingPad,
+    Resume,
+    StructType,
+    Type,
+)
 from passmgr.ir.semantics import can_phi, copy_obstacle
 
 _MUST_AGREE = (
@@ -20,11 +34,17 @@ _OF_BOTH = (
     *('"no-signed-zeros-fp-math"', '"unsafe-fp-math"'),
 )
 _OF_EITHER = ("noimplicitfloat", "speculative_load_hardening", '"no-jump-tables"', '"probe-stack"')
+_OF_THE_ENTRY = ("llvm.localescape", "llvm.experimental.convergence.entry")
 _PROTECTORS = ("ssp", "sspstrong", "sspreq")
 _VECTOR_WIDTH = '"min-legal-vector-width"'
 _PROBE_SIZE = '"stack-probe-size"'
-# Features that change how vectors are passed to the functions that the callee calls.
-_PASSING_FEATURES = {"+sse", "+avx", "+avx512f"}
+# For each width of x86's vector registers, how the names of the features that imply it begin.
+_VECTOR_REGISTERS = (
+    ("+avx512", "+avx10"),
+    ("+avx", "+fma", "+f16c", "+xop", "+vaes", "+vpclmulqdq"),
+    ("+sse", "+ssse"),
+)
+_BASELINE_PROCESSORS = (None, '"x86-64"', '"generic"')
 
 
 def inlining_obstacle(call: CallBase) -> str | None:
@@ -75,15 +95,25 @@ def body_obstacle(call: CallBase) -> str | None:
     assert isinstance(callee, Function)
     if reason := copy_obstacle(callee.blocks, "inline"):
         return f"the callee cannot be copied: {reason}"
-    if (_features(caller.attributes) ^ _features(callee.attributes)) & _PASSING_FEATURES and _passes_vectors(callee):
+    if _vector_registers(caller.attributes) != _vector_registers(callee.attributes) and _passes_vectors(callee):
         return "the callee passes vectors, which the caller's target features would pass in another way"
-    pads = [block.first_non_phi for block in callee.blocks if block.is_pad] if callee.personality else []
-    if pads and caller.personality not in (None, callee.personality):
+    if len(callee.blocks) > 1 and (pinned := _entry_marker_after(call)):
+        return f"the call comes before {pinned}, which must stay in the entry block"
+    if callee.personality is None or not any(map(needs_personality, callee.blocks)):
+        return None
+    if caller.personality not in (None, callee.personality):
         return "the personalities differ"
-    in_funclet = any(tag == "funclet" for tag, _ in call.bundles)
-    if pads and (in_funclet or (isinstance(call, Invoke) and not isinstance(pads[0], LandingPad))):
+    theirs = _exception_type(callee)
+    if any(tag == "funclet" for tag, _ in call.bundles) or (isinstance(call, Invoke) and theirs is None):
         return "the callee's funclets would have to nest in the caller's"
+    if theirs and caller.personality and _exception_type(caller) not in (None, theirs):
+        return "the landing pads differ in type"
     return None
+
+
+def needs_personality(block: Block) -> bool:
+    """Whether a block can stand only in a function that has a personality."""
+    return block.is_pad or type(block.terminator) is Resume
 
 
 def merge_attributes(caller: Function, callee: Function) -> None:
@@ -115,7 +145,7 @@ def _attribute_obstacle(ours: Attributes, theirs: Attributes) -> str | None:
             return f"the caller and the callee differ in {name}"
     if theirs.has("null_pointer_is_valid") and not ours.has("null_pointer_is_valid"):
         return "null is a valid address only in the callee"
-    if theirs.has('"target-cpu"') and ours.get('"target-cpu"') != theirs.get('"target-cpu"'):
+    if theirs.get('"target-cpu"') not in (*_BASELINE_PROCESSORS, ours.get('"target-cpu"')):
         return "the target processors differ"
     if ours.get('"target-features"') != theirs.get('"target-features"'):
         have, need = _features(ours), _features(theirs)
@@ -133,9 +163,39 @@ def _features(attributes: Attributes) -> set[str]:
     return set(filter(None, (attributes.get('"target-features"') or "").strip('"').split(",")))
 
 
+def _vector_registers(attributes: Attributes) -> tuple[object, ...]:
+    """What decides how a function passes vectors: its widest registers, and its processor, which may imply wider."""
+    features = _features(attributes)
+    widest = next((names for names in _VECTOR_REGISTERS if any(each.startswith(names) for each in features)), None)
+    processor = attributes.get('"target-cpu"')
+    return widest, None if processor in _BASELINE_PROCESSORS else processor
+
+
 def _passes_vectors(function: Function) -> bool:
     calls = [each for each in function.instructions() if isinstance(each, CallBase) and not each.intrinsic]
-    return any(value.type.scalar is not value.type for call in calls for value in (call, *call.arguments))
+    types = list({value.type for call in calls for value in (call, *call.arguments)})
+    for type in types:
+        types += type.fields if isinstance(type, StructType) else [type.element] if isinstance(type, ArrayType) else ()
+    return any(type.scalar is not type for type in types)
+
+
+def _entry_marker_after(call: CallBase) -> str | None:
+    caller = call.function
+    if call.block is not caller.entry or not any(map(caller.module.get, _OF_THE_ENTRY)):
+        return None
+    rest = call.block.instructions[call.block.instructions.index(call) :]
+    names = [f"llvm.{each.intrinsic}" for each in rest if isinstance(each, CallBase)]
+    return next((name for name in names if name in _OF_THE_ENTRY), None)
+
+
+def _exception_type(function: Function) -> Type | None:
+    """The one type of its landing pads and of what it resumes; None if it has neither."""
+    for block in function.blocks:
+        if block.is_pad and type(block.first_non_phi) is LandingPad:
+            return block.first_non_phi.type
+        if type(block.terminator) is Resume:
+            return block.terminator.operands[0].type
+    return None
 
 
 def _is_set(attributes: Attributes, name: str) -> bool:

@@ -72,13 +72,15 @@ class Inline(passmgr.CGSCCPass):
         call, callee = site.call, cast(Function, site.call.callee)
         if callee in site.history:
             return Verdict(False, "the call is recursive")
-        if _is_mandatory(call):
-            return _mandatory_verdict(call)
-        if call.has_attribute("noinline") or call.has_attribute("optnone"):
+        is_mandatory = _is_mandatory(call)
+        if not is_mandatory and (call.has_attribute("noinline") or call.has_attribute("optnone")):
             return Verdict(False, "it is marked noinline")
         is_finished = component.is_finished(callee)
         if not is_finished and callee not in component:
-            return Verdict(False, "the callee has yet to be optimised")  # The component will be visited again.
+            # The component will be visited again. A copy made now could call what `_empty_if_dead` is about to empty.
+            return Verdict(False, "the callee has yet to be optimised")
+        if is_mandatory:
+            return _mandatory_verdict(call)
         if obstacle := site_obstacle(call):
             return Verdict(False, obstacle)
         verdict = advisor.weigh(call, self.options.threshold, site.frequency, site.multiplier, is_finished)

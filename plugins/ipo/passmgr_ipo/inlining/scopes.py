@@ -36,7 +36,7 @@ def renew_scopes(call: CallBase, copies: Mapping[Instruction, Instruction]) -> N
     What the call says of the caller's scopes is true of each access in the copy.
     """
     metadata = call.function.module.metadata
-    renewed = MetadataMap(metadata, lambda node: None, lambda node: True)
+    renewed = MetadataMap(metadata, _in_place_of_named, lambda node: True)
     inherited = {kind: listed.operands for kind in _KINDS if (listed := call.attachment(kind))}
     for instruction in copies.values():
         for kind in _KINDS:
@@ -72,6 +72,14 @@ def scope_noalias_parameters(call: CallBase, callee: Function, copies: Mapping[I
         _extend(new, "noalias", apart, metadata)
         if not is_open and all(each in scopes for each in bases):
             _extend(new, "alias.scope", [scopes[each] for each in bases], metadata)
+
+
+def _in_place_of_named(node: MDNode) -> MDNode | None:
+    """A string may stand for a scope's identity. LLVM would take a plain copy of such a scope for the same one."""
+    match node.operands:
+        case (str(name), MDNode() as domain, *_):
+            return node.metadata.make_identifier(domain, name)
+    return None
 
 
 def _bases_of(access: Instruction) -> list[Value] | None:

@@ -28,7 +28,7 @@ from passmgr.ir import (
     Value,
 )
 from passmgr_ipo.inlining import frame
-from passmgr_ipo.inlining.legality import inlining_obstacle, merge_attributes
+from passmgr_ipo.inlining.legality import inlining_obstacle, merge_attributes, needs_personality
 from passmgr_ipo.inlining.locations import InlinedLocations
 from passmgr_ipo.inlining.scopes import renew_scopes, scope_noalias_parameters
 from passmgr_ipo.inlining.unfolding import unfold
@@ -77,7 +77,7 @@ class _Splice:
     def run(self) -> dict[CallBase, CallBase]:
         call, caller = self._call, self._caller
         merge_attributes(caller, self._callee)
-        if self._callee.personality and any(block.is_pad for block in self._blocks):
+        if self._callee.personality and any(map(needs_personality, self._blocks)):
             caller.personality = self._callee.personality
         head, tail = call.block, None
         if type(call) is Call and self._is_straight():
