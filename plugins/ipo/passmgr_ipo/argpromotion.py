@@ -39,6 +39,8 @@ from passmgr.transforms import change_signature, erase_dead, signature_obstacle
 from passmgr_ipo.attributes.effects import blur_argument_memory, underlying_objects
 from passmgr_ipo.linkage import has_only_known_calls
 
+_OF_THE_TARGET = ('"target-cpu"', '"target-features"', '"use-soft-float"')
+
 
 class _Part(NamedTuple):
     """One value that is loaded through a parameter."""
@@ -111,7 +113,7 @@ class _Start:
         attributes, function = parameter.attributes, parameter.function
         if not (attributes.has("byval") or attributes.has("noalias") or self._stale.isdisjoint(loads)):
             return None
-        if any(call.function.attributes.has("optnone") for call in self._calls):
+        if not all(_can_load_for(call.function, function, type) for call in self._calls):
             return None
         if certain := next((load for load in loads if load in self._certain), None):
             # A copy for `byval` may be better aligned than the original.
@@ -126,6 +128,16 @@ class _Start:
         ):
             return _Part(parameter.index, offset, type, 1, loads)
         return None
+
+
+def _can_load_for(caller: Function, callee: Function, type: Type) -> bool:
+    """Whether a load means the same in the caller, and the two pass its value in the same registers."""
+    ours, theirs = caller.attributes, callee.attributes
+    if ours.has("optnone") or (theirs.has("null_pointer_is_valid") and not ours.has("null_pointer_is_valid")):
+        return False
+    if allows_extra_reads(caller) != allows_extra_reads(callee):  # Only one of them is under a sanitizer.
+        return False
+    return not isinstance(type, FloatType) or all(ours.get(name) == theirs.get(name) for name in _OF_THE_TARGET)
 
 
 def _loads_through(parameter: Argument) -> dict[tuple[int, Type], list[Load]] | None:

@@ -114,6 +114,8 @@ class _Solver:
             else:
                 self._cells.update(dict.fromkeys(function.arguments, _VARYING))
                 self._reach(function.entry)
+            if function.attributes.has("optnone"):  # It is not rewritten, so an undef in it need not be what we chose.
+                self._cells.update(dict.fromkeys(function.instructions(), _VARYING))
         for variable in filter(_is_only_loaded_and_stored, module.variables):
             self._readers[variable] = {}
             self._lower(variable, variable.initializer)

@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
-from passmgr.ir import Argument, BlockAddress, Constant, Function, Global, GlobalVariable, Poison, Undef, Value
+from passmgr.ir import (
+    PTR,
+    Argument,
+    BlockAddress,
+    Constant,
+    ConstantAggregate,
+    ConstantExpr,
+    DataLayout,
+    Function,
+    Global,
+    GlobalVariable,
+    Poison,
+    Undef,
+    Value,
+)
 
 _DISCARDABLE = ("internal", "private", "linkonce", "linkonce_odr", "available_externally")
 _INEXACT = ("linkonce_odr", "weak_odr", "available_externally")
@@ -17,11 +31,12 @@ def has_exact_body(function: Function) -> bool:
     """Whether this very body is what runs, so that callers may rely on facts that are drawn from it.
 
     The linker may take another module's copy of a `linkonce_odr` function. That has the same source, but may still hold
-    a load, a store or a throw that was optimised out of this one.
+    a load, a store or a throw that was optimised out of this one. And a call of a `nobuiltin` function, such as
+    the program's own `operator new`, may be taken to do what the library's does.
     """
     if function.is_declaration or function.is_interposable or function.linkage in _INEXACT:
         return False
-    return not function.attributes.has("naked")
+    return not function.attributes.has("naked") and not function.attributes.has("nobuiltin")
 
 
 def has_only_known_calls(function: Function) -> bool:
@@ -46,6 +61,25 @@ def is_same_everywhere(constant: Constant) -> bool:
     return not any(
         isinstance(part, BlockAddress) or (isinstance(part, Global) and part.thread_local) for part in _parts(constant)
     )
+
+
+def can_initialize(constant: Constant, layout: DataLayout) -> bool:
+    """Whether an object file can hold it: each address in it is a global's plus an offset, at its full width."""
+    if not is_same_everywhere(constant) or any(each.dll_storage == "dllimport" for each in globals_in(constant)):
+        return False
+    pending = [constant]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, ConstantAggregate):
+            pending += part.elements
+        elif isinstance(part, ConstantExpr) and globals_in(part):
+            base, *rest = part.operands
+            is_cast = part.opcode in ("ptrtoint", "inttoptr") and PTR in (part.type, base.type)
+            is_whole = is_cast and layout.bit_size(part.type) == layout.bit_size(base.type)
+            if not (is_whole or part.opcode in ("getelementptr", "add")) or any(map(globals_in, rest)):
+                return False
+            pending.append(base)
+    return True
 
 
 def has_undef(constant: Constant | None) -> bool:

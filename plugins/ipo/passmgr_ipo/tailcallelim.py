@@ -38,7 +38,16 @@ from passmgr_ipo.attributes.pointers import Fate, fate_of
 from passmgr_ipo.linkage import is_passed_in_memory
 
 _IDENTITIES = {"add": 0, "mul": 1, "and": -1, "or": 0, "xor": 0}  # These are associative and commutative.
-_OF_THE_FRAME = ("frameaddress", "addressofreturnaddress", "localaddress", "localescape", "sponentry", "stacksave")
+_OF_THE_FRAME = (
+    "frameaddress",
+    "addressofreturnaddress",
+    "localaddress",
+    "localescape",
+    "sponentry",
+    "stacksave",
+    "stackaddress",
+    "eh.dwarf.cfa",
+)
 
 
 class _TailCall(NamedTuple):
@@ -108,7 +117,7 @@ def _as_tail_call(call: Call) -> _TailCall | None:
             if accumulator or not isinstance(instruction, BinaryOp) or not _accumulates(instruction, call):
                 return None
             result = accumulator = instruction
-        elif not (_ends_lifetime(instruction) or instruction.is_speculatable):
+        elif not (_ends_lifetime(instruction) or instruction.is_speculatable) or call.callee in instruction.operands:
             return None
         instruction = instruction.next
     returned = _returned_from(call.block)

@@ -115,3 +115,27 @@ def test_the_c_library_is_described():
 )
 def test_another_function_of_the_same_name_is_not(text):
     assert_unchanged("inferattrs", text)
+
+
+def test_nothing_is_drawn_from_a_replacement_for_a_built_in_function():
+    assert_unchanged("function-attrs", "define void @_ZdlPv(ptr %p) nobuiltin {\nret void\n}")
+
+
+@pytest.mark.parametrize(("call", "memory"), [("musttail call", None), ("call", "none")])
+def test_a_thunk_passes_on_pointers_that_it_does_not_name(call, memory):
+    text = f"""
+    declare void @write(i32, ...) memory(argmem: write)
+    define void @f(i32 %n, ...) {{
+      {call} void (i32, ...) @write(i32 %n{", ..." * (memory is None)})
+      ret void
+    }}"""
+    assert run_passes("function-attrs", text)[0].function("f").attributes.get("memory") == memory
+
+
+@pytest.mark.parametrize(
+    ("leaf", "holds"),
+    [("declare void @leaf() nocallback", True), ("define void @leaf() nocallback { call void @f()  ret void }", False)],
+)
+def test_nocallback_speaks_only_of_other_modules(leaf, holds):
+    module, _ = run_passes("function-attrs", leaf + "\ndefine void @f() { call void @leaf()  ret void }")
+    assert module.function("f").attributes.has("norecurse") == holds

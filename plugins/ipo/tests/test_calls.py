@@ -202,3 +202,52 @@ def test_a_call_is_marked_unless_it_can_reach_a_slot(attribute, marks):
     }}"""
     after = optimize("tailcallelim", text)
     assert (after.count("tail call void @other"), after.count("tail call void @lend")) == (marks, 0)
+
+
+@pytest.mark.parametrize(("attributes", "folds"), [("", True), ("noinline optnone", False)])
+def test_undef_is_settled_only_where_the_code_is_rewritten(attributes, folds):
+    text = f"""
+    @seen = global i8 0
+    define i8 @g(i1 %c) {attributes} {{
+    entry:
+      br i1 %c, label %other, label %out
+    other:
+      br label %out
+    out:
+      %v = phi i8 [ 5, %entry ], [ undef, %other ]
+      %fixed = freeze i8 %v
+      store i8 %fixed, ptr @seen
+      ret i8 %fixed
+    }}
+    define i8 @f(i1 %c) {{ %r = call i8 @g(i1 %c)  ret i8 %r }}"""
+    assert ("ret i8 %r" not in optimize("ipsccp", text)) == folds
+
+
+@pytest.mark.parametrize(
+    ("type", "callee", "moves"),
+    [
+        ("float", "", True),
+        ("float", '"target-features"="-sse"', False),
+        ("i32", '"target-features"="-sse"', True),
+        ("i32", "null_pointer_is_valid", False),
+        ("i32", "sanitize_address", False),
+    ],
+)
+def test_a_load_moves_only_to_a_caller_that_is_compiled_alike(type, callee, moves):
+    text = f"""{LAYOUT}
+    define internal void @g(ptr %p) {callee} {{ %v = load {type}, ptr %p  ret void }}
+    define void @f(ptr %p) {{ call void @g(ptr %p)  ret void }}"""
+    assert signature(optimize("argpromotion", text)) == f"void ({type if moves else 'ptr'})"
+
+
+def test_a_function_in_another_address_space_keeps_its_signature():
+    text = """
+    define internal void @g(i8 %x) addrspace(1) { ret void }
+    define void @f() { call addrspace(1) void @g(i8 1)  ret void }"""
+    assert_unchanged("deadargelim", text)
+
+
+def test_only_the_last_of_two_speculatable_calls_becomes_a_jump():
+    text = recursive("add i32 %r, %t").replace("%s =", "%t = call i32 @g(i32 0, ptr %p)\n%s =")
+    text = text.replace("ptr %p) {", "ptr %p) speculatable memory(none) nounwind willreturn {")
+    assert optimize("tailcallelim", text).count("call i32 @g") == 2

@@ -175,3 +175,31 @@ def test_link_joins_files_or_says_why_not(tmp_path, capsys):
     assert main(["link", str(b), str(b), "-o", str(out)]) == 1
     assert "@g" in capsys.readouterr().err
     assert execute(passmgr.read(out), "f") == 42
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "fits"),
+    [
+        ("ptr", "getelementptr (i8, ptr @a, i64 1)", True),
+        ("i64", "add (i64 ptrtoint (ptr @a to i64), i64 1)", True),
+        ("i32", "ptrtoint (ptr @a to i32)", False),
+        ("i64", "xor (i64 ptrtoint (ptr @a to i64), i64 1)", False),
+        ("i64", "add (i64 ptrtoint (ptr @a to i64), i64 ptrtoint (ptr @a to i64))", False),
+        ("ptr", "@imported", False),
+    ],
+)
+def test_an_initialiser_gets_only_what_an_object_file_can_hold(type, value, fits):
+    module = after(
+        "globalopt",
+        f"""{LAYOUT}
+        @a = external global i16
+        @imported = external dllimport global i8
+        @built = dso_local global {type} zeroinitializer
+        @once = internal global {type} undef
+        @llvm.global_ctors = appending global [1 x {{ i32, ptr, ptr }}]
+          [{{ i32, ptr, ptr }} {{ i32 1, ptr @build, ptr null }}]
+        define internal void @build() {{ store {type} {value}, ptr @built  ret void }}
+        define void @set() {{ store {type} {value}, ptr @once  ret void }}
+        define {type} @get() {{ %v = load {type}, ptr @once  ret {type} %v }}""",
+    )
+    assert (not module.constructors, module.get("once") is None) == (fits, fits)

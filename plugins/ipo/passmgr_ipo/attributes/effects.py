@@ -42,6 +42,8 @@ def effects_of(functions: Sequence[Function]) -> MemoryEffects:
             return ANY_EFFECTS
         for instruction in function.instructions():
             if isinstance(instruction, CallBase):
+                if instruction.tail == "musttail" and function.function_type.variadic:
+                    return ANY_EFFECTS  # It passes on arguments that it does not name.
                 if instruction.called_function in members and not instruction.details.bundles:
                     for index, argument in _pointer_arguments(instruction):
                         passed_on.append(argument)

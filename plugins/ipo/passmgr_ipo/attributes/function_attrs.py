@@ -139,7 +139,10 @@ def _own_attributes(function: Function) -> list[str]:
 
 def _cannot_call_back(call: CallBase) -> bool:
     callee = call.called_function
-    return callee is not None and (call.has_attribute("norecurse") or call.has_attribute("nocallback"))
+    if callee is None:
+        return False
+    # `nocallback` says nothing of a function in this module.
+    return call.has_attribute("norecurse") or (callee.is_declaration and call.has_attribute("nocallback"))
 
 
 def _is_fresh(result: Value) -> bool:

@@ -38,7 +38,7 @@ from passmgr.ir import (
     zero,
 )
 from passmgr.ir.folding import read_constant, simplify
-from passmgr_ipo.linkage import has_undef, is_passed_in_memory, is_same_everywhere
+from passmgr_ipo.linkage import can_initialize, has_undef, is_passed_in_memory
 
 _MOST_STEPS = 20_000  # For one module. To rebuild an aggregate takes a step for every 16 elements.
 
@@ -118,9 +118,10 @@ class _Machine:
             case Load() as load, [pointer] if load.is_simple:
                 _, contents, offset = self._locate(pointer)
                 frame.values[load] = _known(read_constant(contents, offset, load.type, self._layout))
-            case Store() as store, [Constant() as value, pointer] if store.is_simple and is_same_everywhere(value):
+            case Store() as store, [Constant() as value, pointer] if store.is_simple:
                 variable, contents, offset = self._locate(pointer)
-                if variable.is_constant:
+                # A section such as `.bss` may have no room for contents.
+                if variable.is_constant or variable.section or not can_initialize(value, self._layout):
                     raise _Unknown
                 self._memory[variable] = self._written(contents, offset, value)
             case Call() as call, _ if not call.intrinsic and not call.details.bundles:

@@ -30,7 +30,7 @@ from passmgr.ir import (
 from passmgr.ir.folding import read_constant
 from passmgr.transforms import erase_dead
 from passmgr_ipo.attributes.pointers import Fate, fate_in_call
-from passmgr_ipo.linkage import globals_in, has_undef, is_same_everywhere
+from passmgr_ipo.linkage import can_initialize, globals_in, has_undef
 
 _EVERYWHERE = 1 << 64
 _FILLS = ("memset", "memcpy", "memmove")
@@ -164,8 +164,11 @@ def _adopt_only_value(variable: GlobalVariable, writes: list[_Access]) -> None:
     """A variable that starts as undef may as well start as the one constant that it is ever given."""
     if isinstance(variable.initializer, Undef) and all(isinstance(each.instruction, Store) for each in writes):
         stored = {each.instruction.operands[0] for each in writes}
-        if len(stored) == 1 and isinstance(value := stored.pop(), Constant) and value.type is variable.value_type:
-            variable.initializer = value if is_same_everywhere(value) else variable.initializer
+        value = stored.pop() if len(stored) == 1 else None
+        if not isinstance(value, Constant) or value.type is not variable.value_type or has_undef(value):
+            return
+        if can_initialize(value, variable.module.layout):
+            variable.initializer = value
 
 
 def _initial(variable: GlobalVariable, access: _Access) -> Constant | None:
