@@ -34,7 +34,7 @@ _OF_BOTH = (
     *('"no-signed-zeros-fp-math"', '"unsafe-fp-math"'),
 )
 _OF_EITHER = ("noimplicitfloat", "speculative_load_hardening", '"no-jump-tables"', '"probe-stack"')
-_OF_THE_ENTRY = ("llvm.localescape", "llvm.experimental.convergence.entry")
+_OF_THE_ENTRY = ("localescape", "experimental.convergence.entry")
 _PROTECTORS = ("ssp", "sspstrong", "sspreq")
 _VECTOR_WIDTH = '"min-legal-vector-width"'
 _PROBE_SIZE = '"stack-probe-size"'
@@ -98,7 +98,7 @@ def body_obstacle(call: CallBase) -> str | None:
     if _vector_registers(caller.attributes) != _vector_registers(callee.attributes) and _passes_vectors(callee):
         return "the callee passes vectors, which the caller's target features would pass in another way"
     if len(callee.blocks) > 1 and (pinned := _entry_marker_after(call)):
-        return f"the call comes before {pinned}, which must stay in the entry block"
+        return f"the call comes before llvm.{pinned}, which must stay in the entry block"
     if callee.personality is None or not any(map(needs_personality, callee.blocks)):
         return None
     if caller.personality not in (None, callee.personality):
@@ -180,11 +180,10 @@ def _passes_vectors(function: Function) -> bool:
 
 
 def _entry_marker_after(call: CallBase) -> str | None:
-    caller = call.function
-    if call.block is not caller.entry or not any(map(caller.module.get, _OF_THE_ENTRY)):
+    if call.block is not call.function.entry:
         return None
     rest = call.block.instructions[call.block.instructions.index(call) :]
-    names = [f"llvm.{each.intrinsic}" for each in rest if isinstance(each, CallBase)]
+    names = [each.intrinsic for each in rest if isinstance(each, CallBase)]
     return next((name for name in names if name in _OF_THE_ENTRY), None)
 
 
