@@ -2,6 +2,7 @@
 
 import pytest
 
+from passmgr import parse
 from passmgr.testing import assert_proves, assert_unchanged, can_prove, host_layout, optimize
 
 HEAD = f"""
@@ -95,3 +96,23 @@ def test_a_table_gives_what_the_switch_gave():
     for argument, expected in zip(range(4, 10), [-1, 10, 7, 99, 3, -1], strict=True):
         folded = optimize("peephole<thorough>,simplifycfg", result.replace("sub i32 %x", f"sub i32 {argument}"))
         assert f"ret i32 {expected}\n" in folded
+
+
+# An endless loop around one that has promised to end. They share a header, and only the inner back edge has the hint.
+SHARED_HEADERS = {
+    "a side": "br i1 %c, label %h, label %o, !llvm.loop !0; o:; br label %h",
+    "empty latches": "br i1 %c, label %o, label %i; o:; br label %h; i:; br label %h, !llvm.loop !0",
+    "a later test": "%a = icmp eq i32 %x, 1; br i1 %a, label %h, label %o, !llvm.loop !0;"
+    "o:; %b = icmp eq i32 %x, 5; br i1 %b, label %h, label %end",
+    "an earlier test": "%a = icmp sgt i32 %x, 9; br i1 %a, label %h, label %i;"
+    "i:; %b = icmp sgt i32 %x, 5; br i1 %b, label %h, label %end, !llvm.loop !0",
+}
+PROGRESS = '\n!0 = distinct !{!0, !1}\n!1 = !{!"llvm.loop.mustprogress"}'
+
+
+@pytest.mark.parametrize("body", SHARED_HEADERS.values(), ids=SHARED_HEADERS)
+def test_the_promise_to_end_does_not_pass_to_the_back_edge_of_another_loop(body):
+    top = "br label %h; h:; %z = load i1, ptr %p; br i1 %z, label %t, label %end; end:; ret i32 0; t:;"
+    result = parse(optimize("simplifycfg<speculate>", function(top + body) + PROGRESS)).function("f")
+    latches = [each for each in result.entry.successors[0].predecessors if each is not result.entry]
+    assert not all(each.terminator.get_metadata("llvm.loop") for each in latches)

@@ -39,13 +39,13 @@ class SimplifyCFG(FunctionPass):
         for _ in range(_MOST_ROUNDS):
             revision = function.revision
             order = function.reverse_postorder()
-            ahead = set(order) if self.options.common else set()
+            ahead = set(order) if has_more else set()
             for block in order:
+                ahead.discard(block)
                 if not block.is_erased:
                     simplify_terminator(block)
                     if has_more:
                         self._use_options(block, ahead)
-                ahead.discard(block)
             if self.options.common:
                 function.remove_unreachable_blocks()
                 merge_twins(function)
@@ -67,9 +67,11 @@ class SimplifyCFG(FunctionPass):
         if options.common:
             if isinstance(block.terminator, CondBr | Switch):
                 hoist_common(block)
-            if block.predecessor_count > 1 and ahead.isdisjoint(block.predecessors):  # Not the header of a loop.
+            is_header = block.edges_from(block) or not ahead.isdisjoint(block.predecessors)
+            if block.predecessor_count > 1 and not is_header:
                 sink_common(block)
         if options.speculate and not block.function.attributes.has("optforfuzzing"):  # A fuzzer is led by branches.
-            for change in (join_tests, form_selects):
-                if type(end := block.terminator) is CondBr:
-                    change(end)
+            if type(end := block.terminator) is CondBr:
+                join_tests(end, ahead)
+            if type(end := block.terminator) is CondBr:
+                form_selects(end)

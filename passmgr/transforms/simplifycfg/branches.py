@@ -110,8 +110,8 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
     value, cases, default = test
     incoming = dict.fromkeys(block.successors, block)  # From which block each target's phis take their values.
     absorbed = []
-    weighted = terminator.get_metadata("prof") is not None
-    while not weighted and default is not block and (more := _next_test(default, value, incoming)):
+    is_marked = terminator.get_metadata("prof") is not None or loop_hints(terminator) is not None
+    while not is_marked and default is not block and (more := _next_test(default, value, incoming)):
         absorbed.append(default)
         for label, target in more[1].items():
             if label not in cases:

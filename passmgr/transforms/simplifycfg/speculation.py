@@ -13,9 +13,9 @@ What moves has no effect and no undefined behaviour. It may be poison where it d
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
-from passmgr.ir import FALSE, TRUE, Br, Builder, Call, CondBr, ICmp, Instruction, Select, Xor
+from passmgr.ir import FALSE, TRUE, Block, Br, Builder, Call, CondBr, ICmp, Instruction, Select, Xor
 from passmgr.ir.semantics import can_phi, can_speculate, drop_unsafe_promises
 from passmgr.transforms.dce import erase_dead
 from passmgr.transforms.peephole.conditions import exact_union, tested_range
@@ -42,7 +42,9 @@ def form_selects(branch: CondBr) -> None:
     work = [each for side in sides for each in side.instructions[:-1][: _BUDGET + 1]]
     if len(phis) + len(work) > _BUDGET or not all(map(_is_cheap, work)) or not all(map(can_phi, phis)):
         return
-    if _is_predictable(branch) or any(side.address_taken or loop_hints(side.terminator) for side in sides):
+    if loop_hints(branch) or _is_predictable(branch):
+        return
+    if any(side.address_taken or loop_hints(side.terminator) for side in sides):
         return
     _move_up(work, branch)
     for phi in join.phis:
@@ -55,8 +57,11 @@ def form_selects(branch: CondBr) -> None:
     erase_dead(branch.operands)
 
 
-def join_tests(branch: CondBr) -> None:
-    """Make one branch of two that share a target, if `peephole` can make one comparison of their conditions."""
+def join_tests(branch: CondBr, ahead: Container[Block]) -> None:
+    """Make one branch of two that share a target, if `peephole` can make one comparison of their conditions.
+
+    No back edge leads to a block that is `ahead`. One that does lead back may not gain the hints of another loop.
+    """
     block, first = branch.block, branch.condition
     if type(first) is not ICmp:
         return
@@ -72,7 +77,7 @@ def join_tests(branch: CondBr) -> None:
             continue
         if any(phi.value_from(block) is not phi.value_from(inner) for phi in shared.phis):
             continue
-        if loop_hints(branch) and loop_hints(branch) != loop_hints(last):
+        if loop_hints(branch) != loop_hints(last) and (loop_hints(branch) or shared not in ahead):
             continue
         _move_up(work, branch)
         builder = Builder.before(branch)

@@ -151,8 +151,8 @@ def _may_become_latch(block: Block, empty: Block, position: dict[Block, int], de
     own = loop_hints(block.terminator)
     if own is not None or loop_hints(empty.terminator) is None:
         return own == loop_hints(empty.terminator)
-    header, others = empty.successors[0], (detours.get(each, each) for each in block.successors)
-    return len(block.successors) <= _MOST_WAYS and all(to is header or position[to] > position[block] for to in others)
+    others = (detours.get(each, each) for each in block.successors)
+    return len(block.successors) <= _MOST_WAYS and all(position[to] > position[block] for to in others)
 
 
 def _seen_from(source: Block, block: Block, value: Value) -> Value:
