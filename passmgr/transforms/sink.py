@@ -6,13 +6,14 @@
         call void @reserve(i64 %size)
 
 It goes to the last block that dominates all its uses and is in the same loop, so it never runs more often than it did.
-A load goes only to a successor, past no write.
+A load goes only to a successor, past no write. So does a `freeze`: further on may lie a cycle that is no loop, in which
+it could choose anew each time.
 """
 
 from __future__ import annotations
 
 from passmgr.analyses import Dominators, LoopForest, Loops
-from passmgr.ir import BinaryOp, Block, DominatorTree, Function, Instruction, Load, Phi
+from passmgr.ir import BinaryOp, Block, DominatorTree, Freeze, Function, Instruction, Load, Phi
 from passmgr.ir.semantics import can_speculate
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
@@ -42,7 +43,7 @@ class Sink(FunctionPass):
                 is_written = is_written or (not is_load and instruction.may_write)
                 target = None if is_load and is_written else _common_block(instruction, tree)
                 if target is not None and (is_load or isinstance(instruction, BinaryOp) or can_speculate(instruction)):
-                    target = _place(block, target, is_load, tree, loops)
+                    target = _place(block, target, is_load or type(instruction) is Freeze, tree, loops)
                     if target is not None and target.insertion_point is not None:
                         instruction.insert_before(target.insertion_point)
                         moved += 1
@@ -66,13 +67,13 @@ def _common_block(instruction: Instruction, tree: DominatorTree) -> Block | None
     return None if found is home else found
 
 
-def _place(home: Block, target: Block | None, is_load: bool, tree: DominatorTree, loops: LoopForest) -> Block | None:
+def _place(home: Block, target: Block | None, is_near: bool, tree: DominatorTree, loops: LoopForest) -> Block | None:
     """The lowest block, from `target` up, that a branch leads to and that runs no more often than `home`."""
     for _ in range(_MOST_LEVELS):
         if target is None or target is home:
             break
         source = target.single_predecessor
-        if source is not None and (source is home or not is_load):
+        if source is not None and (source is home or not is_near):
             loop = loops.innermost(target)
             if loop is loops.innermost(home) or (source is home and (loop is None or home in loop)):
                 return target

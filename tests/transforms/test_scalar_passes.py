@@ -75,3 +75,10 @@ def test_an_expectation_becomes_weights(expected, weights):
 def test_questions_get_their_last_answers(question, answer):
     body = question.replace("SIZE", "call i32 @llvm.objectsize.i32.p0").replace("REST", "i1 true, i1 false)")
     assert answer in run("lower-constant-intrinsics", f"{body}; ret i32 %v")
+
+
+@pytest.mark.parametrize(("work", "moves"), [("mul i32 %x, 3", True), ("freeze i32 %x", False)])
+def test_sink_puts_no_freeze_into_a_cycle_where_each_turn_could_choose_anew(work, moves):
+    body = f"%v = {work}; br i1 %c, label %a, label %b; a:; br i1 %c, label %use, label %b;"
+    result = run("sink", body + "use:; call void @g(i32 %v); br label %b; b:; br label %a")
+    assert (result.index("%v =") > result.index("\na:")) == moves
