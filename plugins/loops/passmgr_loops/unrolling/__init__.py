@@ -9,9 +9,12 @@ so that other passes can simplify the copies.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from passmgr import Analyses, FunctionPass, LoopPass, Pass
 from passmgr.analyses import Loop, Loops
-from passmgr.ir import I32, Block, CondBr, ConstantInt, Function, ICmp, Value
+from passmgr.ir import I32, Block, CondBr, ConstantInt, Function, ICmp
 from passmgr.transforms import form_lcssa, simplify_loops
 from passmgr_loops.body import ends_of
 from passmgr_loops.edits import fold_constants
@@ -44,7 +47,7 @@ class LoopUnrollFull(LoopPass):
         """Unroll or peel the loop, if that pays."""
         evolution = Evolution(loop.forest)
         if choice := _choose(self, loop, evolution, self.options):
-            _carry_out(loop, choice, evolution, None)
+            _prepare(loop, choice, evolution)()
             analyses.keep(LoopEffects)
 
 
@@ -65,7 +68,7 @@ class LoopUnroll(FunctionPass):
             forest = analyses[Loops]
             form_lcssa(function, forest)
             evolution, chosen, later = Evolution(forest), [], set[Block]()
-            evolution.follows_edits = False  # What is done to one loop changes no answer about another.
+            evolution.follows_edits = False  # Every question is first asked before any loop is copied.
             for loop in reversed(list(forest)):
                 is_due = loop.header not in later and (waiting is None or loop.header in waiting)
                 if is_due and (choice := _choose(self, loop, evolution, self.options)):
@@ -74,9 +77,8 @@ class LoopUnroll(FunctionPass):
                     continue
                 if loop.parent is not None:
                     later.add(loop.parent.header)
-            counts = [choice.exiting and copies.emit_count(loop, choice.exiting, evolution) for loop, choice in chosen]
-            for (loop, choice), count in zip(chosen, counts, strict=True):
-                _carry_out(loop, choice, evolution, count)
+            for edit in [_prepare(loop, choice, evolution) for loop, choice in chosen]:
+                edit()
             if chosen:
                 function.remove_unreachable_blocks()
             if not later:
@@ -107,26 +109,26 @@ def _is_deep(loop: Loop) -> bool:
     return bool(level)
 
 
-def _carry_out(loop: Loop, choice: Choice, evolution: Evolution, count: Value | None) -> None:
+def _prepare(loop: Loop, choice: Choice, evolution: Evolution) -> Callable[[], None]:
+    """The edit for a choice. An answer found after another loop's edit could mix its old count and new start."""
     if choice.kind == "full":
-        copies.unroll_fully(loop, evolution)
-    elif choice.kind == "partial":
-        copies.unroll_partly(loop, choice.copies, evolution)
-    elif choice.kind == "peel":
-        _peel(loop, choice.copies, evolution)
-    else:
-        assert choice.exiting is not None and count is not None
-        copies.unroll_with_remainder(loop, choice.copies, choice.exiting, count)
+        return partial(copies.unroll_fully, loop, evolution)
+    if choice.kind == "partial":
+        return partial(copies.unroll_partly, loop, choice.copies, evolution)
+    if choice.kind == "peel":
+        settled = {
+            end: settled_after(end.condition, loop, evolution, choice.copies)
+            for end in (block.terminator for block in loop.own_blocks)
+            if type(end) is CondBr and type(end.condition) is ICmp
+        }
+        return partial(_peel, loop, choice.copies, settled)
+    assert choice.exiting is not None
+    count = copies.emit_count(loop, choice.exiting, evolution)
+    return partial(copies.unroll_with_remainder, loop, choice.copies, choice.exiting, count)
 
 
-def _peel(loop: Loop, n: int, evolution: Evolution) -> None:
+def _peel(loop: Loop, n: int, settled: dict[CondBr, tuple[int, bool]]) -> None:
     """Peel, and then settle in the loop the tests that it was done for."""
-    ends = [block.terminator for block in loop.own_blocks]
-    settled = {
-        end: settled_after(end.condition, loop, evolution, n)
-        for end in ends
-        if type(end) is CondBr and type(end.condition) is ICmp
-    }
     latch, blocks = ends_of(loop)[1], copies.blocks_in_order(loop)
     copies.peel_iterations(loop, n)
     set_hint(latch, "peeled.count", ConstantInt(I32, n))
