@@ -32,10 +32,17 @@ class Emitter:
         self._atoms = evolution.algebra.atoms
         self._builder = builder
         self._built: dict[LinearForm, Value] = {}
+        self._frozen: set[Value | Iteration] = set()
 
     def integer(self, form: LinearForm) -> Value:
         """An integer that equals the form."""
         if form not in self._built:
+            # A step that is poison does not matter to a loop that takes no step. `step * (n - 1)` is multiplied out,
+            # so the step must be frozen to one number in all the terms.
+            if fresh := self._multiplied(form) - self._frozen:
+                self._frozen |= fresh
+                leaves = self._evolution.algebra.leaves
+                self._built = {old: value for old, value in self._built.items() if fresh.isdisjoint(leaves(old))}
             self._built[form] = self._atom(form.atom, form.bits) if form.atom is not None else self._sum(form)
         return self._built[form]
 
@@ -61,6 +68,18 @@ class Emitter:
                     parts = list(symbol.operands)
                 pending += [part for part in parts if part not in pending]
         return total
+
+    def _multiplied(self, form: LinearForm) -> set[Value | Iteration]:
+        """What the products in a form rest on."""
+        found, pending = set[Value | Iteration](), [form]
+        for each in pending:
+            for atom, _ in each.terms:
+                symbol = self._atoms[atom]
+                if isinstance(symbol, Product) or (isinstance(symbol, Operation) and symbol.opcode == "mul"):
+                    found.update(self._evolution.algebra.leaves(LinearForm.of_atom(atom, each.bits)))
+                elif isinstance(symbol, Operation):
+                    pending += [part for part in symbol.operands if part not in pending]
+        return found
 
     def _sum(self, form: LinearForm) -> Value:
         builder, kind = self._builder, IntType(form.bits)
@@ -90,18 +109,18 @@ class Emitter:
         if isinstance(symbol, Iteration):
             return self._iteration(symbol.loop, kind)
         if isinstance(symbol, Product):
-            # A step that is poison does not matter to a loop that takes no step.
-            first, *rest = (self.defined(LinearForm.of_atom(each, bits)) for each in symbol.factors)
+            first, *rest = (self.integer(LinearForm.of_atom(each, bits)) for each in symbol.factors)
             for factor in rest:
                 first = builder.mul(first, factor)
             return first
         if not isinstance(symbol, Operation):
-            return builder.insert(PtrToInt(symbol, kind)) if type(symbol.type) is PointerType else symbol
+            value = builder.insert(PtrToInt(symbol, kind)) if type(symbol.type) is PointerType else symbol
+            return builder.freeze(value) if symbol in self._frozen and not is_well_defined(value) else value
         opcode, operands = symbol.opcode, symbol.operands
         if len(operands) == 1:
             return builder.resize(self.integer(operands[0]), kind, opcode == "sext")
         if opcode == "mul":
-            return builder.mul(self.defined(operands[0]), self.defined(operands[1]))
+            return builder.mul(self.integer(operands[0]), self.integer(operands[1]))
         left = self.integer(operands[0])
         if opcode == "first":
             return builder.intrinsic(f"llvm.umin.i{bits}", kind, left, self.defined(operands[1]))

@@ -129,19 +129,20 @@ class Solver:
     ) -> LinearForm:
         algebra, proves, sign = self._algebra, self._bounds.proves, "us"[signed]
         one = constant(1, low.bits)
+        # A stride may be poison if the loop takes no step, unless the first value that is tested already includes it.
+        is_defined = dict(stride.terms).keys() <= dict(low.terms + high.terms).keys()
         if proves(f"{sign}le", low, high):
             distance = high.plus(low, -1)
         else:
             # A rotated loop's guard speaks of the value one step before the first that is tested.
             before = (low.plus(stride, -1), high) if direction > 0 else (low, high.plus(stride))
-            if proves(f"{sign}lt", *before) and proves(
-                f"{sign}lt", *((before[0], low) if direction > 0 else (high, before[1]))
-            ):
+            first_step = (before[0], low) if direction > 0 else (high, before[1])
+            if is_defined and proves(f"{sign}lt", *before) and proves(f"{sign}lt", *first_step):
                 return algebra.operation("udiv", before[1].plus(before[0], -1).shifted(-1), stride)
             distance = algebra.operation(f"{sign}max", high, low).plus(low, -1)
         if stride == one:
             return distance
-        if self._bounds.range(distance).umax + self._bounds.range(stride).umax <= 1 << low.bits:
+        if is_defined and self._bounds.range(distance).umax + self._bounds.range(stride).umax <= 1 << low.bits:
             return algebra.operation("udiv", distance.plus(stride).shifted(-1), stride)
         some = algebra.operation("umin", distance, one)
         return algebra.operation("udiv", distance.plus(some, -1), stride).plus(some)

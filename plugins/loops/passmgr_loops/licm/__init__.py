@@ -14,6 +14,7 @@ import passmgr
 from passmgr import Analyses, LoopPass, option
 from passmgr.analyses import Loop
 from passmgr_loops.effects import LoopEffects
+from passmgr_loops.hints import hints_of
 from passmgr_loops.licm.hoisting import hoist
 from passmgr_loops.licm.promotion import promote
 from passmgr_loops.licm.safety import Safety
@@ -33,6 +34,9 @@ class LICM(LoopPass):
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
         """Sink, hoist, promote, and hoist what promotion has made invariant."""
+        if "llvm.licm.disable" in hints_of(loop):
+            self.remark("nothing moved: the loop's metadata forbids it", loop.header, "missed")
+            return
         revision = loop.function.revision
         effects = analyses[LoopEffects]
         effects.forget(loop)

@@ -2,8 +2,8 @@
 
 The loads become one in the preheader, if that cannot trap and nothing else in the loop writes the bytes. The stores
 become one in each exit only if nobody could tell: nothing else in the loop reads the bytes, no exception can carry
-control past the exits, and either the loop was sure to store anyway or the memory is a slot that no other thread sees.
-Otherwise the stores stay.
+control past the exits, and either the loop was sure to store anyway or the memory is a live slot that no other thread
+sees. Otherwise the stores stay.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from passmgr import LoopPass
-from passmgr.ir import Alloca, Block, Instruction, Load, MemoryAccess, Phi, Store, Value
+from passmgr.ir import Alloca, Block, Call, Instruction, Load, MemoryAccess, Phi, Store, Value
 from passmgr.ir.semantics import can_phi
 from passmgr.transforms import SSAUpdater, erase_dead
 from passmgr_loops.body import ends_of, is_invariant
@@ -19,6 +19,7 @@ from passmgr_loops.edits import closed, drop_line
 from passmgr_loops.licm.safety import Safety
 
 _Access = Load | Store
+_MOST_BLOCKS = 200
 
 
 def promote(pass_: LoopPass, safety: Safety) -> bool:
@@ -63,7 +64,7 @@ def _groups(safety: Safety) -> list[list[_Access]]:
 def _obstacle(group: list[_Access], safety: Safety) -> str | None:
     if not any(map(safety.can_load_early, group)):
         return "its address may be invalid, and the loop may not use it"
-    if _is_touched(group, safety.effects.of(safety.loop).writes, safety, writing=True):
+    if _is_touched(group, safety.effects.of(safety.loop).writes, safety, writing=True, by_type=True):
         return "something else in the loop may write it"
     return None
 
@@ -71,23 +72,50 @@ def _obstacle(group: list[_Access], safety: Safety) -> str | None:
 def _store_obstacle(group: list[_Access], safety: Safety) -> str | None:
     loop, escape = safety.loop, safety.effects.escape
     summary, pointer = safety.effects.of(loop), group[0].pointer
-    is_private = type(escape.address(pointer).object) is Alloca and escape.is_hidden(pointer)
+    slot, is_sure = escape.address(pointer).object, _is_sure_to_store(group, safety)
+    is_private = type(slot) is Alloca and escape.is_hidden(pointer)
     if not loop.exits or any(exit_.insertion_point is None for exit_ in loop.exits):
         return "the loop has no exit that can hold a store"
     if summary.may_stop and not is_private:
         return "the loop may be left by an exception, or never"
-    if not is_private and not any(type(each) is Store and each in safety.certain for each in group):
+    if not is_private and not is_sure:
         return "the loop may not store at all, and another thread could see a new store"
-    if _is_touched(group, summary.reads + summary.writes, safety, writing=False):
+    if not is_sure and type(slot) is Alloca and not _is_alive(slot, ends_of(loop)[0]):
+        return "the loop may not store at all, and its slot may be out of scope"
+    # A store that never runs says nothing of what type the memory has.
+    if _is_touched(group, summary.reads + summary.writes, safety, writing=False, by_type=is_sure):
         return "something else in the loop may read it"
     return None
 
 
-def _is_touched(group: list[_Access], others: list[Instruction], safety: Safety, writing: bool) -> bool:
+def _is_sure_to_store(group: list[_Access], safety: Safety) -> bool:
+    return any(type(each) is Store and each in safety.certain for each in group)
+
+
+def _is_alive(slot: Alloca, block: Block) -> bool:
+    """Whether a slot is within its lifetime at the end of a block. Outside that, another may have its bytes."""
+    markers = [user for user in slot.users if type(user) is Call and user.lifetime_pointer is slot]
+    last: dict[Block, Call] = {}
+    for marker in markers:
+        if marker.block not in last or last[marker.block].comes_before(marker):
+            last[marker.block] = marker
+    pending = [block] if markers else []
+    for each in pending:
+        if each in last:
+            if last[each].intrinsic != "lifetime.start":
+                return False
+        elif each is slot.block or len(pending) > _MOST_BLOCKS:
+            return False
+        else:
+            pending += [source for source in each.predecessors if source not in pending]
+    return True
+
+
+def _is_touched(group: list[_Access], others: list[Instruction], safety: Safety, writing: bool, by_type: bool) -> bool:
     size, members = safety.layout.store_size(group[0].access_type), set[Instruction](group)
     by_tag = {each.get_metadata("tbaa"): each for each in group}
     return any(
-        safety.effects.touches(other, each.pointer, size, each, writing)
+        safety.effects.touches(other, each.pointer, size, each if by_type else None, writing)
         for other in others
         if other not in members
         for each in by_tag.values()
@@ -127,7 +155,8 @@ def _rewrite(group: list[_Access], safety: Safety, sinks_stores: bool) -> None:
         value = updater.value_at_start(exit_)
         value = value if type(value) is Phi and value.block is exit_ else closed(value, loop, exit_)
         assert exit_.insertion_point is not None
-        _describe(Store(value, pointer, model.align).insert_before(exit_.insertion_point), model, group, True)
+        store = Store(value, pointer, model.align).insert_before(exit_.insertion_point)
+        _describe(store, model, group, is_certain=_is_sure_to_store(group, safety))
 
     for load, value in known.items():
         while value in known:
