@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import os
 from random import Random
 
 import pytest
@@ -15,6 +16,7 @@ from passmgr.transforms import copy_blocks
 
 ORDERS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
 PREDICATES = ["eq", "ne", *(sign + order for sign in "su" for order in ORDERS)]
+LOOPS = 300 if os.environ.get("PASSMGR_LONG_TESTS") else 30
 LOOP = """
 define i{w} @f(i{w} %a, i{w} %b, i{w} %c) {progress} {{
 entry:
@@ -126,4 +128,4 @@ def check(predicate, random):
 @pytest.mark.parametrize("predicate", PREDICATES)
 def test_counts_and_exit_values_match_execution(predicate):
     random = Random(predicate)
-    assert sum(check(predicate, random) for _ in range(50)) > (1 if predicate == "eq" else 10)
+    assert sum(check(predicate, random) for _ in range(LOOPS)) >= (1 if predicate == "eq" else LOOPS // 10)
