@@ -37,6 +37,18 @@ def install_body(function: Function, source: BodySource, argument_names: tuple[s
     function._swap_body(Body(function, source, argument_names))
 
 
+def exchange(function: Function, twin: Function) -> None:
+    """Swap the header and the body of a function with those of its copy. Unlike `restore`, this copies nothing."""
+    header = function._header
+    if twin._header != header:
+        function._set_header(twin._header)
+        twin._header = header
+    function._body.trade_functions(twin._body)
+    function.module._uses.body_changed(function)
+    if twin._body.source is not None:
+        function.module._uses.copy_made(twin)
+
+
 @contextmanager
 def watching(function: Function) -> Iterator[dict[Instruction, None]]:
     """Collect, in order, each instruction that is inserted, moved or changed. The caller may empty the collection."""
@@ -57,23 +69,6 @@ def watching_edges(function: Function) -> Iterator[dict[Block, None]]:
         yield journal
     finally:
         function._edge_journals = tuple([each for each in function._edge_journals if each is not journal])
-
-
-class FunctionCheckpoint:
-    """A function's header and body as they are now. It costs nothing while the body is as it was read."""
-
-    def __init__(self, function: Function) -> None:
-        self.function = function
-        self.saved = function.copy()
-
-    @property
-    def header_changed(self) -> bool:
-        """Whether the function's header is another by now."""
-        return self.function._header != self.saved._header
-
-    def rollback(self) -> None:
-        """Go back. This may be done any number of times."""
-        self.function.restore(self.saved)
 
 
 def discard(instruction: Instruction) -> None:
@@ -178,7 +173,8 @@ def spelled(module: Module, text: str) -> Global | None:
 
 def take_over(module: Module, other: Module) -> None:
     """Give a module the contents of another, which is of no use afterwards."""
-    kept = {name: vars(module)[name] for name in ("_path", "revision", "_edits", "_renames", "_added", "_edited")}
+    names = "_path", "revision", "_edits", "_structural_edits", "_renames", "_added", "_edited"
+    kept = {name: vars(module)[name] for name in names}
     vars(module).update(vars(other), _format_data=module._format_data | other._format_data, **kept)
     for item in module._symbols.values():
         item._module = module

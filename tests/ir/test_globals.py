@@ -290,11 +290,11 @@ def test_the_address_of_a_block_follows_its_body():
 
 def test_a_function_rolls_back_twice_with_its_header(module):
     f, before = module.function("f"), str(module)
-    checkpoint = internals.FunctionCheckpoint(f)
+    saved = f.copy()
     for _ in range(2):
         f.delete_body()
-        assert checkpoint.header_changed
-        checkpoint.rollback()
+        assert str(module) != before
+        f.restore(saved)
         assert str(module) == before and module.is_used(module.get("handler"))
 
 
@@ -319,3 +319,27 @@ def test_a_header_travels_as_text(module):
     f.attributes = f.attributes.adding("memory(read)")
     install_header(other.function("f"), format_header(f))
     assert str(other) == str(module)
+
+
+def test_a_body_is_verified_again_after_an_edit_elsewhere_that_can_break_it():
+    module = passmgr.parse(
+        "declare void @g() speculatable\ndefine void @f() {\n  call void @g() speculatable\n  ret void\n}\n"
+    )
+    f, g = module.function("f"), module.function("g")
+    passmgr.ir.verify(module)
+    g.attributes = g.attributes.adding("nounwind")
+    assert internals.body_of(f).is_verified
+    g.attributes = g.attributes.without("speculatable")
+    with pytest.raises(passmgr.VerifyError, match="only if its callee is"):
+        passmgr.ir.verify(module)
+
+
+def test_a_use_of_a_removed_global_is_found_though_it_passed_before():
+    module = passmgr.parse("@v = global i8 0\ndefine ptr @f() {\n  ret ptr @v\n}\n")
+    ret, variable = module.function("f").entry.terminator, module.get("v")
+    passmgr.ir.verify(module)
+    ret.set_operand(0, passmgr.ir.Null(variable.type))
+    module.remove(variable)
+    ret.set_operand(0, variable)
+    with pytest.raises(passmgr.VerifyError, match="no longer in the module"):
+        passmgr.ir.verify(module)

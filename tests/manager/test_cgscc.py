@@ -132,6 +132,24 @@ def test_callees_come_first(run):
     assert run("visit", CYCLE)[0] == ["leaf", "a+b", "main"]
 
 
+class Greet(passmgr.FunctionPass):
+    name = "greet"
+    adds_effects = False
+
+    def run(self, function, analyses):
+        print(f"<{function.name}>")
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_second_visit_runs_function_passes_only_where_something_is_new(capsys, jobs):
+    def greeted(pipeline, graph):
+        PassManager(pipeline, plugins=[*PASSES, Greet], jobs=jobs).run(passmgr.parse(module_of(graph)))
+        return " ".join(capsys.readouterr().out.split())
+
+    assert greeted("cgscc(cut,visit,greet)", CYCLE) == "leaf <leaf> a+b <b> <a> b a main <main>"
+    assert greeted("cgscc(mem2reg,greet)", {"f": "*g", "g": "h", "h": ""}) == "<f> <h> <g> <f>"
+
+
 def test_a_long_chain_needs_no_deep_stack(run):
     chain = {f"f{n}": f"f{n + 1}" for n in range(1500)} | {"f1500": ""}
     assert run("visit", chain)[0] == list(reversed(chain))

@@ -225,3 +225,29 @@ def test_the_finished_functions_of_a_large_module_go_back_to_text(monkeypatch):
     assert seen.entry is entry  # The caller has had its objects, so they stay.
     assert others and not any(body_of(function).is_parsed for function in others)
     assert str(module) == str(expected)
+
+
+def test_a_failed_module_pass_is_shown_the_module_after_the_edits_and_renames_before_it():
+    seen = []
+
+    class Edit(passmgr.ModulePass):
+        name = "edit"
+
+        def run(self, module, analyses):
+            seen.append(str(module))
+            if len(seen) == 2:
+                module.function("g").entry.first.name = "first"
+            elif len(seen) == 3:
+                module.rename(module.function("g"), "other")
+            assert len(seen) < 4
+
+    class Witness:
+        @passmgr.hookimpl
+        def passmgr_pass_failed(self, before):
+            seen.append(str(before))
+
+    text = "define void @f() {\n  call void @g()\n  ret void\n}\n"
+    text += "define void @g() {\n  %a = alloca i8\n  ret void\n}\n"
+    with pytest.raises(PassError):
+        PassManager([Edit] * 4, instruments=[Witness()]).run(passmgr.parse(text))
+    assert seen[-1] == seen[-2] and "call void @other()" in seen[-1] and "%first" in seen[-1]

@@ -99,6 +99,12 @@ class UnreadArray:
         return self._texts
 
 
+_PROMISES = frozenset(
+    {"memory", "mustprogress", "nofree", "norecurse", "noreturn", "nosync", "nounwind", "willreturn"}
+    | {"captures", "noalias", "nonnull", "noundef", "readnone", "readonly", "returned", "writeonly"}
+)
+
+
 class Header(NamedTuple):
     """It is immutable, so globals share one, and to keep it is to have a checkpoint."""
 
@@ -138,6 +144,22 @@ class Header(NamedTuple):
         """The fields that hold a constant. An initialiser that is still unread is a table of numbers, and left out."""
         held = {"value": self.value, "prefix": self.prefix, "prologue": self.prologue, "personality": self.personality}
         return {field: constant for field, constant in held.items() if isinstance(constant, Constant)}
+
+    def differs_only_in_promises(self, other: Header) -> bool:
+        """Whether all that tells two headers apart is what no rule for a body looks at, such as `nounwind`."""
+        lists = [
+            (header.attributes, header.return_attributes, *header.parameter_attributes) for header in (self, other)
+        ]
+        alike = other._replace(
+            unnamed_addr=self.unnamed_addr,
+            attributes=self.attributes,
+            return_attributes=self.return_attributes,
+            parameter_attributes=self.parameter_attributes,
+        )
+        return alike == self and all(
+            ours is theirs or _PROMISES.issuperset([name for name, _ in ours._values.items() ^ theirs._values.items()])
+            for ours, theirs in zip(*lists, strict=True)
+        )
 
     def conflict(self) -> str | None:
         """Why LLVM would refuse this on any kind of global, or None."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
+from passmgr.ir.basics.guard import put
 from passmgr.ir.basics.spelling import read_name
 from passmgr.ir.basics.values import Argument, Local, Value
 from passmgr.ir.functions.block import Block
@@ -82,12 +83,12 @@ class Body:
 
     @property
     def is_verified(self) -> bool:
-        """Whether the verifier has passed it, and neither it nor the module's globals have changed since."""
-        return self.verified == (self.function.revision, self.function.module._edits)
+        """Whether the verifier has passed it, and nothing that could make it invalid has changed since."""
+        return self.verified == (self.function.revision, self.function.module._structural_edits)
 
     def mark_verified(self) -> None:
         """Note that the verifier has passed it as it is now."""
-        self.verified = self.function.revision, self.function.module._edits
+        self.verified = self.function.revision, self.function.module._structural_edits
 
     def load(self) -> None:
         """Parse it, unless that has been done. Parsing is no edit."""
@@ -172,6 +173,23 @@ class Body:
                 self.note_address(label, twin)
         if model.settled == model.function.revision:
             self.settled = function.revision
+
+    def trade_functions(self, other: Body) -> None:
+        """Belong to the function of another body, and give it this one's. For both that counts as an edit."""
+        trades = [
+            (body, function, body.has_text, body.settled == body.function.revision)
+            for body, function in ((self, other.function), (other, self.function))
+        ]
+        for body, function, has_text, is_settled in trades:
+            body.function, function._body = function, body
+            function._count_new_body()
+            body.source_revision = function.revision if has_text else -1
+            body.settled = function.revision if is_settled else None
+            body.verified = body.postorder = None
+            for argument in body.arguments:
+                put(argument, "function", function)
+            for block in function.blocks if body.is_parsed else ():
+                block._move_to(function)
 
     def note_address(self, label: str, block: Block) -> None:
         """Say that `blockaddress` constants know a block by this label."""

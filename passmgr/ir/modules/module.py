@@ -37,6 +37,7 @@ class Module:
         self._reads: dict[tuple[Any, ...], Any] | None = None  # See reads.py.
         self.revision = 0
         self._edits = 0  # The revisions that were not mere additions, and so can matter to any function.
+        self._structural_edits = 0  # Those of them that can make a body invalid.
         self._renames = 0  # The edits after which a name may mean another global.
         self._added: list[Global] = []  # Every global that was added since the module was read.
         self._edited: list[Global | None] = []  # What each edit changed; None for anything but a global.
@@ -375,7 +376,7 @@ class Module:
         observers = self._uses.release(target, with_own_body=False)
         follow_in_metadata(self, observers, {target.text: "null"}, {target: Null(target.type)})
         self._drop(target)
-        self._changed(target)
+        self._changed(target, is_structural=False)  # No body uses it.
 
     def __str__(self) -> str:
         self._note("everything", "the module's text")
@@ -448,11 +449,12 @@ class Module:
                 new.comdat._members[item] = item._position
         if old.attachments is not new.attachments or old.constants() != new.constants():
             self._uses.header_changed(item)
-        self._changed(item)
+        self._changed(item, is_structural=not new.differs_only_in_promises(old))
 
-    def _changed(self, item: Global | None = None) -> None:
+    def _changed(self, item: Global | None = None, is_structural: bool = True) -> None:
         self.revision += 1
         self._edits += 1
+        self._structural_edits += is_structural
         self._edited.append(item)
 
     def _replace(self, new: Mapping[Constant, Constant], where: Callable[[Instruction | Global], bool] | None) -> None:

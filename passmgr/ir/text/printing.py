@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from passmgr.ir.basics.spelling import mentioned_globals, read_name, respell_globals, spell_name
@@ -73,8 +73,8 @@ def _format_blocks(blocks: Sequence[Block], names: Names) -> list[str]:
     return lines
 
 
-def format_module(module: Module) -> str:
-    """The whole text of a module."""
+def format_module(module: Module, text_of: Callable[[Function], str] = str) -> str:
+    """The whole text of a module, with `text_of` each function."""
     pieces = [f"{line}\n" for line in format_preamble(module)]
     summary: list[str] = []  # It goes last: LLVM cannot read the fields of metadata that follows it.
     spaced = False
@@ -89,7 +89,7 @@ def format_module(module: Module) -> str:
         if isinstance(item, GlobalVariable | GlobalAlias):
             pieces.append(format_variable(item) + "\n")
         else:
-            pieces.append(str(item) if is_function else f"{item}\n")
+            pieces.append(text_of(item) if isinstance(item, Function) else f"{item}\n")
     if (
         module._debug_intrinsics
         and module.get("llvm.dbg.value") is None

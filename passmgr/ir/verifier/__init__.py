@@ -36,7 +36,7 @@ def _memo_of(module: Module) -> Memo:
     memo: Memo | None = module._verifier_memo
     if memo is None:
         memo = module._verifier_memo = Memo(module, _audit)
-    elif memo.edits != module._edits:
+    elif memo.edits != (module._structural_edits, module._renames):
         memo.forget()
     return memo
 

@@ -49,7 +49,7 @@ class Memo:
         self.forget()
 
     def forget(self) -> None:
-        self.edits = self.module._edits
+        self.edits = self.module._structural_edits, self.module._renames
         self.revision: int | None = None  # When all that lies outside bodies last passed.
         self.access_tags = AccessTags()
         self.passed: set[object] = set()

@@ -50,7 +50,8 @@ def check_body(function: Function, memo: Memo) -> None:
         memo.report(*found)
     if walk.controls_convergence and (found := check_convergence(function, walk.availability.dominators)):
         memo.report(*found)
-    if (function.revision or function.module._edits or memo.is_audit) and (found := check_debug_info(function)):
+    is_edited = function.revision or function.module._structural_edits
+    if (is_edited or memo.is_audit) and (found := check_debug_info(function)):
         memo.report(*found)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from passmgr.ir import Function
-from passmgr.ir.internals import body_of, spelled
+from passmgr.ir.internals import body_of, exchange, spelled
 from passmgr.ir.promises import AddedEffects, Withdrawn, withdraw_promises
 from passmgr.manager.errors import PassError
 from passmgr.manager.execution.failures import flaw_in
@@ -59,8 +59,8 @@ class ComponentStage:
     def _run_wave(self, wave: list[Component], order: BottomUp, is_first: bool) -> None:
         session, module = self._session, self._session.module
         works = [
-            Work(self._stage, component, finished=order.finished, without=self._makers_of(component))
-            for component in wave
+            Work(self._stage, each, finished=order.finished, without=self._makers_of(each), seen=order.seen_in(each))
+            for each in wave
         ]
         batch = Batch(session, works, self._workers, is_first)
         callees: dict[Function, list[str]] = {}
@@ -97,15 +97,13 @@ class ComponentStage:
         """Put the functions back as they were, and return what brings the result in again."""
         if self._stage.serial_task or done.traces.reaches_outside or not done.outcome.report.changed:
             return None
-        results = [function.copy() for function in work.functions]
-        for function, saved in zip(work.functions, done.traces.checkpoints[0], strict=True):
-            function.restore(saved)
 
-        def install() -> None:
-            for function, result in zip(work.functions, results, strict=True):
-                function.restore(result)
+        def swap() -> None:
+            for function, other in zip(work.functions, done.traces.checkpoints[0], strict=True):
+                exchange(function, other)
 
-        return install
+        swap()
+        return swap
 
     def _makers_of(self, component: Component) -> frozenset[Node]:
         return frozenset(node for function in component for node in self._makers.get(function, ()))

@@ -32,6 +32,7 @@ class _ComponentTurn:
         self._devirtualized = 0
         self._failed: set[Task] = set()
         self._copies: dict[Function, tuple[object, Function]] = {}
+        self._seen = {function: function.revision for function in work.seen}
 
     def run(self) -> None:
         session, work = self._session, self._work
@@ -77,6 +78,8 @@ class _ComponentTurn:
         for stop in sorted({index + 1 for index in stage.waits} | {len(stage.nodes)}):
             added: dict[Function, AddedEffects] = {}
             for function in self._members():
+                if self._seen.get(function) == function.revision:
+                    continue
                 revision, outcome = function.revision, Outcome(self._outcome.report)
                 run_on_function(self._session, Work(stage, (function,), start, stop), outcome, Traces())
                 self._changes += function.revision != revision

@@ -27,6 +27,8 @@ class Work(NamedTuple):
     """For a component: the functions that the stage is done with."""
     without: frozenset[Node] = frozenset()
     """For a component: the nodes that made its functions, and so do not run on them."""
+    seen: frozenset[Function] = frozenset()
+    """For a component: its functions that have been through the stage, so that function passes wait for a change."""
 
 
 @dataclass

@@ -14,6 +14,7 @@ from passmgr.manager.events import PassRun
 from passmgr.manager.execution.failures import Fault, flaw_in, objection
 from passmgr.manager.execution.function_stage import FunctionStage
 from passmgr.manager.execution.session import Session
+from passmgr.manager.execution.snapshots import Snapshots
 from passmgr.manager.execution.transport import is_defined
 from passmgr.manager.files import parse
 from passmgr.manager.pipelines.nodes import Node, Stage, Task, unrolled
@@ -34,6 +35,7 @@ class Runner:
         self._plan_stage = plan_stage
         self._stable: dict[tuple[Stage, Function], tuple[int, int]] = {}
         self._changes = self._changes_beyond_functions = 0
+        self._snapshots = Snapshots(session.module)
         self._inner_failure: PassError | None = None
         session.listener.pipeline_runner = self._run_for_module_pass
 
@@ -80,7 +82,7 @@ class Runner:
         for function in module.definitions:
             body_of(function).settle()
         before = self._revisions()
-        saved = str(module) if hooks.pass_failed or hooks.check_change else ""
+        saved = self._snapshots.take() if hooks.pass_failed or hooks.check_change else ""
         withdraw = _watch_effects(module) if task.adds_effects else None
         fault = session.call(task, run, module)
         run.changed = self._revisions() != before

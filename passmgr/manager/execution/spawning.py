@@ -33,6 +33,7 @@ class _Parcel(NamedTuple):
     module: str
     stage: int | None  # None for the stage with no passes, which is in no plan and only verifies.
     works: list[tuple[list[int], int, int | None, list[int]]]
+    seen: list[int]
     finished: list[int]
     unchecked: list[int]
 
@@ -60,6 +61,7 @@ def pack(
         str(session.module),
         nodes.get(works[0].stage),
         [([functions[f] for f in w.functions], w.start, w.stop, [nodes[n] for n in w.without]) for w in works],
+        [functions[function] for work in works for function in work.functions if function in work.seen],
         [number for function, number in functions.items() if function in works[0].finished],
         [number for function, number in functions.items() if function in session.unchecked],
     )
@@ -80,12 +82,10 @@ def _unpack(parcel: _Parcel, start: Callable[..., tuple[Setup, Session]]) -> Wor
         stage = Stage() if parcel.stage is None else nodes[parcel.stage]
         finished = {functions[number] for number in parcel.finished}
         assert isinstance(stage, Stage)
-        works = [
-            Work(
-                stage, tuple(functions[f] for f in members), first, stop, finished, frozenset(nodes[n] for n in without)
-            )
-            for members, first, stop, without in parcel.works
-        ]
+        works, seen = [], frozenset(functions[number] for number in parcel.seen)
+        for numbers, first, stop, without in parcel.works:
+            members, makers = tuple(functions[f] for f in numbers), frozenset(nodes[n] for n in without)
+            works.append(Work(stage, members, first, stop, finished, makers, seen.intersection(members)))
         if session.keeper:
             session.keeper.begin(stage)
         session.freeze(stage)

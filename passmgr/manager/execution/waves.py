@@ -6,6 +6,9 @@ wave the plan is mended from what the functions now call:
 - A new function is visited next.
 - A component that has come to call an unfinished function is visited again, after that function.
 - A component that has fallen apart is visited again, piece by piece.
+
+On such a visit, function passes leave alone what has neither changed nor come to call a newly finished function, as
+under LLVM's `function<no-rerun>`.
 """
 
 from __future__ import annotations
@@ -48,6 +51,7 @@ class BottomUp:
         self._module = module
         self._callees: dict[Function, list[Function]] = {}
         self._visits: Counter[Function] = Counter()
+        self._seen: dict[Function, int] = {}  # Each with the revision that its last visit left.
         self._waves = waves_of(module.definitions, self._unfinished_callees)[::-1]
 
     def __iter__(self) -> Iterator[list[Component]]:
@@ -67,8 +71,18 @@ class BottomUp:
             self._visits.update(component)
             if max(map(self._visits.__getitem__, component)) < MOST_VISITS and self._has_changed(component, new):
                 again += component
+                members = set(component)
+                for function in filter(is_defined, component):
+                    if members.issuperset(self._unfinished_callees(function)):
+                        self._seen[function] = function.revision
+                    else:
+                        self._seen.pop(function, None)
         self.finished |= {function for component in wave for function in component}.difference(again)
         self._waves += waves_of(list(filter(self._is_waiting, [*again, *new])), self._unfinished_callees)[::-1]
+
+    def seen_in(self, component: Component) -> frozenset[Function]:
+        """Those of a component that are as an earlier visit left them, and whose callees outside it were finished."""
+        return frozenset(function for function in component if self._seen.get(function) == function.revision)
 
     def _has_changed(self, component: Component, new: Mapping[Function, None]) -> bool:
         members = dict.fromkeys(filter(self._is_waiting, component))

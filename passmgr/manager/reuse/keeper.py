@@ -320,7 +320,7 @@ class Keeper:
             raise Uncacheable("a pass of the stage made the function")
         self._labels.refresh()
         shapes = [shape for function in work.functions for shape in self._shapes_of(function)]
-        return self._key(shapes, f"{work.start} {work.stop}")
+        return self._key(shapes, f"{work.start} {work.stop} {[each in work.seen for each in work.functions]}")
 
     def _shapes_of(self, function: Function) -> list[Shape]:
         return [self._labels.shape(header_text(function)), *self._bodies.of(function)]
