@@ -23,7 +23,7 @@ _PARAMETER_NAME = re.compile(rf"(%(?<=[^,] %){NAME})(?=[,)])")
 _FLAT = r"""[^{}";/]++|"[^"]*+"|;[^\n]*+|/\*(?s:.*?)\*/|/(?!\*)"""
 _UP_TO_BRACE = re.compile(rf"(?:{_FLAT}|\{{(?:{_FLAT})*+\}})*+([{{}}])")  # It passes over braces with none inside.
 _METADATA_LINES = re.compile(r"(?:!(?:0|[1-9][0-9]{0,8}) = [^\n]*+\n)++")
-_METADATA_ID = re.compile(r"![0-9]+")
+_MENTION = re.compile(r"!(?<!\n!)[0-9]+")  # One that starts a line is a definition.
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _FEW_LINES = 8
 
@@ -195,11 +195,11 @@ class Outliner:
             except Fault:
                 piece = None
             if piece is None or len(piece.tree.children) > 1:
-                mentioned = _METADATA_ID.findall("\n".join(bare.split("\n")[:number]))
+                mentioned = _MENTION.findall("\n".join(bare.split("\n")[:number]))
                 self.metadata.append(MetadataLines(start, lines[:number], set(mentioned), samples))
                 return offset if number else None
             samples.append(piece)
-        self.metadata.append(MetadataLines(start, lines, set(_METADATA_ID.findall(bare)), samples))
+        self.metadata.append(MetadataLines(start, lines, set(_MENTION.findall(bare)), samples))
         return found.end()
 
 

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
 from passmgr.errors import IRError, ParseError
 from passmgr.formats.limits import MAX_INPUT_BYTES
 from passmgr.formats.llvm.bodies import Body, Source, collector_paused, shapes_of
 from passmgr.formats.llvm.constants import Constants
 from passmgr.formats.llvm.first_error import first_in_module
-from passmgr.formats.llvm.outline import NAME, Entity, Outliner
+from passmgr.formats.llvm.outline import NAME, Entity, MetadataLines, Outliner
 from passmgr.formats.llvm.symbols import Symbols
 from passmgr.formats.llvm.syntax import BLANK, Fault, Node, tokenize
 from passmgr.formats.llvm.terms import canonical
@@ -204,13 +205,12 @@ class _Reader:
     def _number_metadata(self, entities: list[Entity]) -> None:
         nodes = self.tables.nodes
         for run in self.outline.metadata:
-            offset = run.start
+            count = len(nodes)
             for line in run.lines:
                 name, _, text = line.partition(" = ")
-                if name in nodes:
-                    raise self.source.error(f"metadata '{name}' is already defined", offset)
                 nodes[name] = text.strip()
-                offset += len(line) + 1
+            if len(nodes) != count + len(run.lines):
+                raise self._redefinition(run, set(islice(nodes, count)))
 
         def add(terms: Constants, entity: Entity) -> None:
             name = canonical(terms.words[entity.node.start])
@@ -224,6 +224,16 @@ class _Reader:
             ordered = sorted(nodes.items(), key=lambda item: int(item[0][1:]))
             nodes.clear()
             nodes.update(ordered)
+
+    def _redefinition(self, run: MetadataLines, defined: set[str]) -> ParseError:
+        offset = run.start
+        for line in run.lines:
+            name = line.partition(" = ")[0]
+            if name in defined:
+                break
+            defined.add(name)
+            offset += len(line) + 1
+        return self.source.error(f"metadata '{name}' is already defined", offset)
 
     def _item(self, terms: Constants, entity: Entity) -> None:
         rule = entity.node.rule
@@ -261,9 +271,10 @@ class _Reader:
         text, module = self.source.text, self.module
         if "llvm.dbg." in text and any(name.startswith("@llvm.dbg.") for name in self.tables.symbols):
             self.tables.set_debug_intrinsics(not re.search(_DEBUG_RECORD, text))
-        if "blockaddress" in text:
+        marks = [mark for mark in _REWRITTEN_MARKS if mark in text]
+        if "blockaddress" in marks:
             self._find_block_addresses()
-        if marks := [mark for mark in _REWRITTEN_MARKS if mark in text]:
+        if marks:
             for function in module.definitions:
                 body = body_of(function).text or ""
                 if any(mark in body for mark in marks) and any(re.findall(_REWRITTEN, body)):
