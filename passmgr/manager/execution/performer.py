@@ -12,7 +12,7 @@ from passmgr.manager.execution.turns import perform
 if TYPE_CHECKING:
     from passmgr.manager.execution.recording import Recording, Refusal
     from passmgr.manager.execution.workers import Workers
-    from passmgr.manager.reuse.keeper import Hit
+    from passmgr.manager.reuse.keeper import Match
 
 
 class Done(NamedTuple):
@@ -30,20 +30,20 @@ class Batch:
         self._session = session
         self._works = works
         self._workers = workers
-        self._hits: dict[int, Hit] = {}
+        self._matches: dict[int, Match] = {}
         self._recordings: dict[int, Recording | Refusal] = {}
         keeper = session.active_keeper
         if workers and not (keeper and keeper.verifies) and workers.may_pay(works):
             if keeper:
-                self._hits = {index: hit for index, work in enumerate(works) if (hit := keeper.find(work))}
-            missing = [index for index in range(len(works)) if index not in self._hits]
+                self._matches = {index: match for index, work in enumerate(works) if (match := keeper.foresee(work))}
+            missing = [index for index in range(len(works)) if index not in self._matches]
             found = workers.recordings([works[index] for index in missing], is_first)
             self._recordings = {missing[place]: recording for place, recording in found.items()}
 
     def take_turn(self, index: int, work: Work) -> Done:
         """Do piece number `index`. `work` may stop earlier than was planned, and no recording fits it then."""
         session, recording = self._session, self._recordings.pop(index, None)
-        is_as_planned, keeper, hit = work == self._works[index], session.active_keeper, self._hits.pop(index, None)
+        is_as_planned, keeper = work == self._works[index], session.active_keeper
         if self._workers and recording is not None and is_as_planned:
             from passmgr.manager.execution.recording import Refusal, replay
 
@@ -57,7 +57,7 @@ class Batch:
                 return Done(recording.outcome, Traces(), replay(session, work, recording, self._workers.instruments))
         if keeper is None:
             return Done(*perform(session, work))
-        hit = keeper.find(work, hit if is_as_planned else None)
+        hit = keeper.find(work, self._matches.pop(index, None) if is_as_planned else None)
         if hit is None:
             keeper.note_miss()
         elif not keeper.verifies:
@@ -66,4 +66,4 @@ class Batch:
 
     def forget_recordings(self) -> None:
         """The module has changed in a way that the rest of the work might see."""
-        self._recordings, self._hits = {}, {}
+        self._recordings, self._matches = {}, {}

@@ -21,16 +21,22 @@ import hashlib
 import re
 from array import array
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from operator import attrgetter
 
 from passmgr.ir import Attributes, Function, Global, GlobalVariable, Module, StructType
+from passmgr.ir.basics.header import Header
 from passmgr.ir.basics.spelling import read_name, spell_name
 from passmgr.ir.internals import Tables, edit_count, header_of, rename_count
 from passmgr.ir.modules.reads import attribute_groups, last_edited, prints_debug_intrinsics
 
 _NAME = r'[-a-zA-Z$._0-9]++|"[^"]*+"'
 # A `!` that a space parts from its number matches too, and has no label.
-_REFERENCE = r"[!#@](?:(?<=@)(?:" + _NAME + r")|[0-9]++|(?=[\s;/]))"
+_AFTER_SIGIL = r"[0-9]++|(?=[\s;/])"
+_REFERENCE = rf"[!#@](?:(?<=@)(?:{_NAME})|{_AFTER_SIGIL})"
+_BY_SIGIL = [re.compile(f"({start}{_AFTER_SIGIL}))") for start in (f"@(?:{_NAME}|", "#(?:", "!(?:")]
 _INERT = r'"[^"]*+"|;[^\n]*+'
 _LINE = r"(?<=[lL]ine: )[1-9][0-9]*+"
 _IN_PLAIN_TEXT = re.compile(f"({_REFERENCE})")
@@ -41,28 +47,34 @@ _ANY_TYPE_NAME = re.compile(f"%(?:{_NAME})")
 _GROUP = re.compile(r"attributes\s*(#[0-9]+)(.*)", re.DOTALL)
 HOLE = "\0"
 _TUPLE = "tuple"
+_DEBUG_INFO = "!DI", "distinct !DI"
+_LONG_TEXT = 300
+_CONSTANT_FIELDS = "value", "prefix", "prologue", "personality"  # To look at one of these is a read.
+_OTHER_FIELDS = "attachments", "comdat", "attributes", "return_attributes", "parameter_attributes"
+_constants_of = attrgetter(*_CONSTANT_FIELDS)
+_plain_fields_of = attrgetter(*[name for name in Header._fields if name not in _CONSTANT_FIELDS + _OTHER_FIELDS])
 
 
 class Uncacheable(Exception):
     """Something cannot be described exactly. The message says what."""
 
 
-class Shape(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Shape:
     """A text apart from its references, of which each is listed once."""
 
     digest: bytes
     references: tuple[str, ...]
 
 
-def digest_of(*texts: str) -> str:
-    """A short digest of some texts."""
-    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:32]
+def digest_of(*values: object) -> str:
+    """A short digest of some texts, or of other values that `repr` spells in full."""
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
 
 
 def cut(text: str, is_node: bool = False) -> tuple[str, list[str]]:
     """A text with a `HOLE` for each reference, and the references."""
-    if HOLE in text or "blockaddress" in text:
-        raise Uncacheable("it holds the address of a block, or a NUL")
+    _require_cuttable(text)
     if not is_node and '"' not in text:
         parts = _IN_PLAIN_TEXT.split(text)
         return HOLE.join(parts[::2]), parts[1::2]
@@ -70,6 +82,22 @@ def cut(text: str, is_node: bool = False) -> tuple[str, list[str]]:
     found = parts[1::2]
     parts[1::2] = [word if word[0] in '";' else HOLE for word in found]
     return "".join(parts), [word for word in found if word[0] not in '";']
+
+
+def _cut_by_sigil(text: str) -> tuple[str, list[str]]:
+    """As `cut`, for a text with no quotes. It is twice as quick, but lists the references of each sigil together."""
+    _require_cuttable(text)
+    found: list[str] = []
+    for number, pattern in enumerate(_BY_SIGIL):
+        parts = pattern.split(text)
+        text = f"{HOLE}{number}".join(parts[::2])
+        found += parts[1::2]
+    return text, found
+
+
+def _require_cuttable(text: str) -> None:
+    if HOLE in text or "blockaddress" in text:
+        raise Uncacheable("it holds the address of a block, or a NUL")
 
 
 def is_renamed_freely(item: Global) -> bool:
@@ -121,11 +149,14 @@ class Labels(dict[str, str]):
 
     def shape(self, text: str, is_node: bool = False) -> Shape:
         """Take the references out of a text. The digest covers the named types in it."""
-        rest, found = cut(text, is_node)
-        references = tuple(dict.fromkeys(found))
-        digest = hashlib.sha256(f"{self._types_in(rest)} {len(found)} {rest}".encode("utf-8", "surrogatepass"))
-        digest.update(array("I", map(dict(zip(references, range(len(found)), strict=False)).__getitem__, found)))
-        return Shape(digest.digest(), references)
+        is_long_and_plain = len(text) > _LONG_TEXT and not is_node and '"' not in text
+        rest, found = _cut_by_sigil(text) if is_long_and_plain else cut(text, is_node)
+        first_places: dict[str, int] = {}
+        digest = hashlib.sha256(
+            f"{self._types_in(rest)} {is_long_and_plain} {len(found)} {rest}".encode("utf-8", "surrogatepass")
+        )
+        digest.update(array("I", map(first_places.setdefault, found, count())))
+        return Shape(digest.digest(), tuple(first_places))
 
     def description(self, shapes: tuple[Shape, ...]) -> tuple[str, list[str]]:
         """What a new scope makes of some shapes: its digest, and its references."""
@@ -141,13 +172,21 @@ class Labels(dict[str, str]):
             self._node_shapes[node] = self.shape(self.tables.nodes[node], is_node=True)
         return self._node_shapes[node]
 
+    def of_each(self, references: Sequence[str]) -> list[str]:
+        """Their labels. Most nodes of debug info are met only once, and so theirs are not remembered."""
+        texts = map(self.tables.nodes.get, references)
+        return [
+            text[: text.find("(")] if text and text.startswith(_DEBUG_INFO) else self[reference]
+            for reference, text in zip(references, texts, strict=True)
+        ]
+
     def is_complete(self, reference: str) -> bool:
         """Whether its label says all that there is to say of it."""
         return self[reference] in self.labelled
 
     def __missing__(self, reference: str) -> str:
         if (text := self.tables.nodes.get(reference)) is not None:
-            if not text.startswith(("!DI", "distinct !DI")):
+            if not text.startswith(_DEBUG_INFO):
                 self._label_tuples(reference)
                 return self[reference]
             label = text[: text.find("(")]
@@ -199,27 +238,21 @@ class Labels(dict[str, str]):
         return digest_of("#", self._groups[group], self._types_in(self._groups[group]))
 
     def _of_global(self, item: Global) -> str:
-        words = [type(item).__name__, "" if is_renamed_freely(item) else item.text, item.type.text]
-        words.append((item.function_type if isinstance(item, Function) else item.value_type).text)  # type: ignore[attr-defined]
-        words += [str(item.is_declaration), str(getattr(item, "is_ifunc", ""))]
-        for field, value in header_of(item)._asdict().items():
-            if value is None or isinstance(value, str | int):
-                words.append(repr(value))
-            elif isinstance(value, Attributes):
-                words.append(self._of_attributes(value))
-            elif field == "parameter_attributes":
-                words += map(self._of_attributes, value)
-            elif field == "attachments":
-                words.append(repr([kind for kind, _ in value]))
-            elif field == "comdat":
-                words += [value.text, value.selection]
-            else:  # To look at a constant of a header is a read.
-                words.append(repr(value) if isinstance(value, tuple) else "constant")
-        return digest_of(*words, self._types_in(" ".join(words)))
+        header = header_of(item)
+        constants = [each is not None for each in _constants_of(header)]
+        comdat = header.comdat and (header.comdat.text, header.comdat.selection)
+        fields = _plain_fields_of(header), constants, comdat, [kind for kind, _ in header.attachments]
+        typed = [item.type.text, (item.function_type if isinstance(item, Function) else item.value_type).text]  # type: ignore[attr-defined]
+        typed += map(self._of_attributes, (header.attributes, header.return_attributes, *header.parameter_attributes))
+        kind = type(item).__name__, item.is_declaration, getattr(item, "is_ifunc", False)
+        name = "" if is_renamed_freely(item) else item.text
+        return digest_of(name, kind, fields, typed, self._types_in(" ".join(typed)))
 
     def _of_attributes(self, attributes: Attributes) -> str:
         if "#" not in attributes.text:
             return attributes.text
+        if attributes.text[1:].isdecimal():
+            return self[attributes.text]
         rest, groups = cut(attributes.text)
         return " ".join([rest, *map(self.__getitem__, groups)])
 
@@ -230,8 +263,7 @@ class Labels(dict[str, str]):
     def _type_names(self, text: str) -> list[str]:
         if not self.tables.types or "%" not in text:
             return []
-        found = {_usual_spelling(name) for name in set(self._type_name.findall(text))}
-        return sorted(filter(self.tables.types.__contains__, found))
+        return sorted(self.tables.types.keys() & map(_usual_spelling, set(self._type_name.findall(text))))
 
     def _of_type(self, root: str) -> str:
         names, seen, texts = [root], {root}, []
@@ -251,14 +283,18 @@ class Labels(dict[str, str]):
 class Scope:
     """The references that one piece of work has met, each in its slot."""
 
-    def __init__(self, labels: Labels) -> None:
+    def __init__(self, labels: Labels, references: Iterable[str] = ()) -> None:
         self.labels = labels
-        self.references: list[str] = []
-        self.slots: dict[str, int] = {}
+        self.references = list(references)
+
+    @cached_property
+    def slots(self) -> dict[str, int]:
+        """The slot of each reference."""
+        return dict(zip(self.references, count()))
 
     def bind(self, references: Sequence[str]) -> None:
         """Give the next slots to references that have none."""
-        self.slots.update(zip(references, range(len(self.slots), len(self.slots) + len(references)), strict=True))
+        self.slots.update(zip(references, count(len(self.references))))
         self.references += references
 
     def describe_text(self, text: str) -> str:
@@ -269,14 +305,17 @@ class Scope:
         """A digest of some texts, and of the tuples that they lead to. Their references get slots."""
         digest, slots, pending = hashlib.sha256(), self.slots, list(shapes)
         for shape in pending:
-            new = [each for each in shape.references if each not in slots]
-            labels = list(map(self.labels.__getitem__, new))
+            new = [each for each in shape.references if each not in slots] if slots else shape.references
+            labels = self.labels.of_each(new)
             self.bind(new)
             digest.update(shape.digest)
-            digest.update(array("I", map(slots.__getitem__, shape.references)))
+            if len(new) < len(slots):  # Otherwise they have the first slots, in their order.
+                digest.update(array("I", map(slots.__getitem__, shape.references)))
             digest.update(" ".join(labels).encode("utf-8", "surrogatepass"))
             if _TUPLE in labels:
-                pending += [self.labels.node_shape(each) for each in new if self.labels[each] == _TUPLE]
+                pending += [
+                    self.labels.node_shape(each) for each, label in zip(new, labels, strict=True) if label == _TUPLE
+                ]
         return digest.hexdigest()[:32]
 
 

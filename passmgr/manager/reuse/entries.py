@@ -88,15 +88,13 @@ def make_entry(interview: Interview, reads: Reads, result: Result) -> Entry:
         "callees": [_template(scope, each)[1] for each in callees],
         "done": result.outcome.done,
         "changed": report.changed,
-        "counts": [list(each.items()) for each in (report.statistics, report.hits, report.misses, report.drops)],
+        "counts": [list(each.items()) for each in _counters(report)],
     }
 
 
 def fit_entry(interview: Interview, entry: Entry) -> Result | None:
-    """What the work would come to in this module, if the entry holds for it. The module is not changed."""
+    """What the work would come to in this module, which agrees with the entry's questions. Nothing is changed."""
     scope = interview.scope
-    if not interview.agrees(entry["questions"]):
-        return None
     declarations = _fit_declarations(scope, entry["declarations"])
     nodes = None if declarations is None else _fit_nodes(scope, entry["nodes"])
     if declarations is None or nodes is None or not interview.agrees(entry["pins"]):
@@ -109,12 +107,17 @@ def fit_entry(interview: Interview, entry: Entry) -> Result | None:
         Printed(*fields) if len(fields) == 3 else Remark(*fields[:4], _filled(scope, at), fields[5])  # type: ignore[call-arg]
         for fields, at in entry["said"]
     ]
-    counts: list[Counter[Any]] = [
-        Counter({key if isinstance(key, str) else tuple(key): count for key, count in each}) for each in entry["counts"]
-    ]
+    report = Report(entry["changed"])
+    for counts, listed in zip(_counters(report), entry["counts"], strict=True):
+        for key, count in listed:
+            counts[key if isinstance(key, str) else tuple(key)] = count
     callees = [[scope.references[slot] for slot in each] for each in entry["callees"]]
-    outcome = Outcome(Report(entry["changed"], *counts), entry["done"], callees=callees)  # type: ignore[arg-type]
+    outcome = Outcome(report, entry["done"], callees=callees)
     return Result(outcome, functions, said, declarations, nodes)
+
+
+def _counters(report: Report) -> tuple[Counter[Any], ...]:
+    return report.statistics, report.hits, report.misses, report.drops
 
 
 def _by_labels(scope: Scope, references: list[str]) -> list[Question]:

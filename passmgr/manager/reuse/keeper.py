@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -22,25 +23,30 @@ from passmgr.manager.execution.transport import FunctionText, is_defined
 from passmgr.manager.execution.turns import perform
 from passmgr.manager.pipelines.nodes import Stage, tasks_in
 from passmgr.manager.reuse.descriptions import Labels, Scope, Shape, Uncacheable, digest_of
-from passmgr.manager.reuse.entries import Declaration, Result, fit_entry, make_entry
+from passmgr.manager.reuse.entries import Declaration, Entry, Result, fit_entry, make_entry
 from passmgr.manager.reuse.fingerprints import Code, providers_of
-from passmgr.manager.reuse.questions import Bodies, Interview, Oracle, header_text
+from passmgr.manager.reuse.questions import Bodies, Interview, Oracle
 from passmgr.manager.reuse.store import Store
-
-_STEADY_QUESTIONS = frozenset({"node", "header", "spelling", "labelled", "named", "type", "ask", "finished"})
 
 
 class CacheError(Error):
     """`--verify-cache` has found an entry that is wrong."""
 
 
+class Match(NamedTuple):
+    """An entry whose questions the module agreed with, when its `edit_count` was `edits`."""
+
+    number: int
+    entry: Entry
+    interview: Interview
+    edits: int
+
+
 class Hit(NamedTuple):
-    """An entry that fits. If it is steady, it does so for as long as the module's `edit_count` is `edits`."""
+    """An entry that fits the module as it is now."""
 
     result: Result
     number: int
-    is_steady: bool
-    edits: int
 
 
 class _Key(NamedTuple):
@@ -80,7 +86,7 @@ class Keeper:
         self._bodies = Bodies(self._labels)
         self._providers = {each.name: each for each in providers_of(stage) if each.of_module}
         self._passes = PassState(tasks_in(stage.nodes))
-        self._step_shapes: dict[Function, list[Shape]] = {}
+        self._step_shapes: dict[Function, tuple[Shape, ...]] = {}
         self._missed: tuple[Work, _Key] | None = None
         session.cache.stepper = self._step
         return True
@@ -113,26 +119,34 @@ class Keeper:
 
     # Work that is in the cache
 
-    def find(self, work: Work, earlier: Hit | None = None) -> Hit | None:
-        """The entry that fits the work as the module is now. `earlier` is one that did."""
-        edits = edit_count(self._session.module)
-        if earlier and earlier.is_steady and earlier.edits == edits:
-            return earlier
+    def foresee(self, work: Work) -> Match | None:
+        """An entry that is likely to fit the work when its turn comes."""
+        return next(self._matches(work), None)
+
+    def find(self, work: Work, foreseen: Match | None = None) -> Hit | None:
+        """The entry that fits the work as the module is now."""
+        is_unedited = foreseen and foreseen.edits == edit_count(self._session.module)
+        is_steady = foreseen and is_unedited and foreseen.interview.still_agrees(foreseen.entry["questions"])
+        for match in chain([foreseen] if foreseen and is_steady else [], self._matches(work)):
+            with suppress(Uncacheable, LookupError, Error):
+                if result := fit_entry(match.interview, match.entry):
+                    return Hit(result, match.number)
+        return None
+
+    def _matches(self, work: Work) -> Iterator[Match]:
         try:
             key = self._key_of(work)
         except Uncacheable:
-            return None
+            return
         self._missed = work, key
-        for number, entry, interview in self._candidates(key, work.functions, work.finished, self._ask):
+        for number, entry in self._store.entries(key.digest):
+            interview = self._interview(key, work.functions, work.finished, self._ask)
             try:
-                result = fit_entry(interview, entry)
+                agrees = interview.agrees(entry["questions"])
             except (Exception, SystemExit):  # If an analysis has failed, it does so again when a pass asks.
                 continue
-            if result is not None:
-                kinds = {question[0] for question in entry["questions"]}
-                is_steady = not entry["nodes"] and not entry["declarations"] and kinds <= _STEADY_QUESTIONS
-                return Hit(result, number, is_steady, edits)
-        return None
+            if agrees:
+                yield Match(number, entry, interview, edit_count(self._session.module))
 
     def replay(self, work: Work, hit: Hit) -> Callable[[], None]:
         """Add and say what the work did. The functions themselves change when the result is called."""
@@ -163,6 +177,7 @@ class Keeper:
         """Do the work, and hold an entry for it. If one is `expected` to fit, compare the two instead."""
         session, module = self._session, self._session.module
         missed, self._missed = self._missed, None
+        self._store.pause()
         try:
             key = missed[1] if missed and missed[0] is work else self._key_of(work)
         except Uncacheable as reason:
@@ -258,7 +273,7 @@ class Keeper:
 
     def _find_calls(self, function: Function) -> None:
         session, symbols = self._session, self._labels.tables.symbols
-        key = self._key(self._shapes_of(function), "calls")
+        key = self._key(self._bodies.of(function), "calls")
         for number, slots in () if self.verifies else self._store.entries(key.digest):
             self._store.touch(number)
             found = [None if slot is None else symbols[key.references[slot]] for slot in slots]
@@ -279,14 +294,14 @@ class Keeper:
         try:
             self._labels.refresh()
             if body not in self._step_shapes:
-                self._step_shapes[body] = self._shapes_of(body)
+                self._step_shapes[body] = self._bodies.of(body)
             key = self._key(self._step_shapes[body], f"step {label}")
         except Uncacheable:
             return compute(consult)
         kept = None
-        for number, entry, interview in self._candidates(key, (), (), lambda _, __, given: consult(*given)):
+        for number, entry in self._store.entries(key.digest):
             try:
-                if interview.agrees(entry["questions"]):
+                if self._interview(key, (), (), lambda _, __, given: consult(*given)).agrees(entry["questions"]):
                     self._store.touch(number)
                     kept = entry
                     break
@@ -319,30 +334,19 @@ class Keeper:
         if work.without:
             raise Uncacheable("a pass of the stage made the function")
         self._labels.refresh()
-        shapes = [shape for function in work.functions for shape in self._shapes_of(function)]
-        return self._key(shapes, f"{work.start} {work.stop} {[each in work.seen for each in work.functions]}")
+        shapes = [shape for function in work.functions for shape in self._bodies.of(function)]
+        return self._key(tuple(shapes), f"{work.start} {work.stop} {[each in work.seen for each in work.functions]}")
 
-    def _shapes_of(self, function: Function) -> list[Shape]:
-        return [self._labels.shape(header_text(function)), *self._bodies.of(function)]
-
-    def _key(self, shapes: Sequence[Shape], label: str) -> _Key:
+    def _key(self, shapes: tuple[Shape, ...], label: str) -> _Key:
         assert self._stage is not None
-        description, references = self._labels.description(tuple(shapes))
-        words = self._digests[self._stage], self._labels.environment, description, label
-        return _Key(hashlib.sha256(ascii(words).encode()).digest()[:20], references)
-
-    def _candidates(
-        self, key: _Key, unit: Sequence[Function], finished: Container[Function], oracle: Oracle
-    ) -> Iterator[tuple[int, Any, Interview]]:
-        for number, entry in self._store.entries(key.digest):
-            yield number, entry, self._interview(key, unit, finished, oracle)
+        description, references = self._labels.description(shapes)
+        words = f"{self._digests[self._stage]} {self._labels.environment} {description} {label!a}"
+        return _Key(hashlib.sha256(words.encode()).digest()[:20], references)
 
     def _interview(
         self, key: _Key, unit: Sequence[Function], finished: Container[Function], oracle: Oracle
     ) -> Interview:
-        scope = Scope(self._labels)
-        scope.bind(key.references)
-        return Interview(scope, self._bodies, unit, finished, oracle)
+        return Interview(Scope(self._labels, key.references), self._bodies, unit, finished, oracle)
 
     def _ask(self, analysis: str, method: str, arguments: Sequence[Any]) -> object:
         return self._session.cache.answer(self._providers[analysis], method, arguments)

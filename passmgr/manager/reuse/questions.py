@@ -23,31 +23,37 @@ Oracle: TypeAlias = Callable[[str, str, Sequence[Any]], object]
 """Given the name of a module analysis, a method of its result and the arguments, what that returns."""
 
 _ABOUT_GLOBALS = ("body", "header", "name", "is used", "users", "finished")
+_STEADY = frozenset({"node", "header", "spelling", "labelled", "named", "type", "ask", "finished"})
 _MOST_DIGESTS = 4096
 _digests: dict[str, str] = {}
 _FACTS = ("path", "source_filename", "assembly")
 
 
 class Bodies:
-    """The shapes of bodies. A body that many callers read is cut once."""
+    """The shapes of functions. A text that many pieces of work read is cut once."""
 
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
-        self._shapes: dict[object, tuple[Shape, Shape]] = {}
+        self._bodies: dict[object, tuple[Shape, tuple[str, ...]]] = {}
+        self._headers: dict[str, Shape] = {}
 
     def of(self, function: Function) -> tuple[Shape, Shape]:
-        """The shapes of the names of its arguments, and of what stands between its braces."""
+        """The shapes of what stands between its braces, and of its header with the names of its arguments."""
         body = body_of(function)
         if body.addressed:
             raise Uncacheable("it holds the address of a block")
         state = body.source if body.has_text else (function, function.revision)
-        if state not in self._shapes:
+        if state not in self._bodies:
             arguments, text = body.argument_names, body.text
             if text is None and not function.is_declaration:
                 names = Names(function)
                 arguments, text = tuple([names[each] for each in function.arguments]), format_body(function, names)
-            self._shapes[state] = self._labels.shape(" ".join(arguments)), self._labels.shape(text or "")
-        return self._shapes[state]
+            self._bodies[state] = self._labels.shape(text or ""), arguments
+        shape, arguments = self._bodies[state]
+        header = format_header(function, arguments)
+        if header not in self._headers:
+            self._headers[header] = self._labels.shape(header)
+        return shape, self._headers[header]
 
 
 class Interview:
@@ -68,6 +74,13 @@ class Interview:
     def agrees(self, questions: Iterable[Question]) -> bool:
         """Whether the module gives each question the answer that it had. They are put in order, up to a wrong one."""
         return all(self._answer(kind, about) == answer for kind, about, answer in questions)
+
+    def still_agrees(self, questions: Iterable[Question]) -> bool:
+        """Whether answers that agreed are sure to do so still, if only bodies have changed and globals been added."""
+        return all(
+            (about in self._symbols) == bool(answer) if kind == "symbol" else kind in _STEADY
+            for kind, about, answer in questions
+        )
 
     def questions_for(self, reads: Reads, added: Container[object]) -> list[Question]:
         """The questions behind some reads, once the work is done. It has `added` some globals and nodes."""
@@ -151,7 +164,7 @@ class Interview:
         if kind == "body" and isinstance(item, Function):
             return self.scope.describe(self._bodies.of(item))
         if kind == "header":
-            return self.scope.describe_text(header_text(item))
+            return self.scope.describe_text(_header_text(item))
         if kind == "finished":
             return str(item in self._finished)
         outside = [each.text for each in users_beside(item, self._unit) if isinstance(each, Global)]
@@ -163,7 +176,7 @@ class Interview:
         return self._symbols[self.scope.references[slot]]
 
 
-def header_text(item: Global) -> str:
+def _header_text(item: Global) -> str:
     """All of a global but for a body."""
     if isinstance(item, Function):
         return format_header(item)

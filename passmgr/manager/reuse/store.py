@@ -25,7 +25,7 @@ _BYTES_BETWEEN_WRITES = 1 << 20
 _BYTES_A_ROW = 150  # What SQLite takes for an entry, besides its data.
 _SECONDS_TO_WAIT = 5
 _CHECKSUM_BYTES = 16
-_LOOK_UP = "SELECT id, checksum, data FROM entries JOIN contents USING (id) WHERE key = ? ORDER BY used DESC"
+_LOOK_UP = "SELECT used, id, checksum, data FROM entries JOIN contents USING (id) WHERE key = ?"
 _SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
@@ -74,9 +74,15 @@ class Store:
 
     def entries(self, key: bytes) -> Iterator[tuple[int, Any]]:
         """The number and the contents of each sound entry, the last used first."""
-        for number, checksum, data in self._rows(_LOOK_UP, key):
+        for _, number, checksum, data in sorted(self._rows(key), key=_time_of_use, reverse=True):
             if isinstance(data, bytes) and _checksum(key, data) == checksum:
                 yield number, json.loads(zlib.decompress(data).decode())
+
+    def pause(self) -> None:
+        """End a run of look-ups. They share one transaction, which keeps SQLite from emptying its log."""
+        if self._connection is not None and self._connection.in_transaction:
+            with self._forgiving():
+                self._connection.rollback()
 
     def touch(self, number: int) -> None:
         """Note that an entry was of use."""
@@ -156,10 +162,13 @@ class Store:
                 _create_tables(self._connection)
         return self._connection
 
-    def _rows(self, query: str, value: object) -> list[Any]:
+    def _rows(self, key: bytes) -> list[Any]:
         if not self._is_given_up:
             with self._forgiving():
-                return self._open().execute(query, (value,)).fetchall()
+                database = self._open()
+                if not database.in_transaction:
+                    database.execute("BEGIN")
+                return database.execute(_LOOK_UP, (key,)).fetchall()
         return []
 
     @contextmanager
@@ -176,6 +185,7 @@ class Store:
 
     def _transaction(self) -> sqlite3.Connection:
         database = self._open()
+        database.rollback()  # Of look-ups.
         database.execute("BEGIN IMMEDIATE")
         return database
 
@@ -207,6 +217,10 @@ def _make_room(database: sqlite3.Connection) -> None:
             if (excess := excess - size) <= 0:
                 break
         database.executemany("DELETE FROM entries WHERE id = ?", oldest)
+
+
+def _time_of_use(row: tuple[object, ...]) -> float:
+    return row[0] if isinstance(row[0], float) else 0.0  # No checksum covers it.
 
 
 def _is_damage(error: Exception) -> bool:
