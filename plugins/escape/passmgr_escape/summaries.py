@@ -2,15 +2,19 @@
 
 Each body is copied when the analysis runs, which costs nothing while it is as it was read, and is looked at only when
 a caller asks. So a function pass sees the module as it stood when its stage began, whatever has been optimised since.
-Recursion starts from "nothing escapes, nothing is returned" and grows to a fixed point.
+
+Callees are solved before their callers. A cycle of calls starts from "nothing escapes, nothing is returned" and grows
+to a fixed point, in the module's order. So neither a summary nor the steps to it depend on which was asked for first.
 """
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from passmgr import Analyses, ModuleAnalysis
-from passmgr.ir import Alloca, Argument, Function, Module, PointerType, Ret
+from passmgr.ir import Alloca, Argument, CallBase, Function, Load, Local, Module, PointerType, Ret
 from passmgr.transforms import promote_allocas
 from passmgr_escape.calls import Policy, Summary, SummaryOf
 from passmgr_escape.origins import OriginTable
@@ -25,40 +29,68 @@ class SummaryTable:
     def __init__(self, module: Module, analyses: Analyses) -> None:
         self._analyses = analyses
         self.bodies = {function: function.copy() for function in module.definitions if _has_summary(function)}
+        self._places = {function: place for place, function in enumerate(self.bodies)}
+        self._callees: dict[Function, list[Function]] = {}
         self._promoted: dict[Function, Function] = {}
         self._found: dict[Policy, dict[Function, Summary]] = {"precise": {}, "conservative": {}}
 
     def of(self, function: Function, policy: Policy = "precise") -> Summary | None:
         """None if the body is missing, may be replaced by another, or neither takes nor returns a pointer."""
         if function in self.bodies and function not in self._found[policy]:
-            self._solve(function, policy)
+            for component in self._components(function, self._found[policy]):
+                self._solve(sorted(component, key=self._places.__getitem__), policy)
         return self._found[policy].get(function)
 
-    def _solve(self, root: Function, policy: Policy) -> None:
-        settled = self._found[policy]
-        growing = {root: _NOTHING}
-        callers: dict[Function, dict[Function, None]] = {root: {}}
-        pending = {root: None}  # A stack with no repeats.
-        function = root
+    def _components(self, root: Function, settled: dict[Function, Summary]) -> Iterator[list[Function]]:
+        """The strongly connected components, callees first (Gabow, 2000). The caller settles each before the next."""
+        waiting, heights, starts = [root], {root: 0}, [0]
+        path = [(root, iter(self._callees_of(root)))]
+        while path:
+            function, callees = path[-1]
+            callee = next((each for each in callees if each not in settled), None)
+            if callee is None:
+                path.pop()
+                if starts[-1] == heights[function]:
+                    yield waiting[starts[-1] :]
+                    del waiting[starts.pop() :]
+            elif callee in heights:
+                while starts[-1] > heights[callee]:
+                    starts.pop()
+            else:
+                heights[callee] = len(waiting)
+                starts.append(len(waiting))
+                waiting.append(callee)
+                path.append((callee, iter(self._callees_of(callee))))
 
-        def summary_of(callee: Function) -> Summary | None:
-            if callee in settled or callee not in self.bodies:
-                return settled.get(callee)
-            if callee not in growing:
-                growing[callee], callers[callee] = _NOTHING, {}
-                pending.setdefault(function)  # Beneath its callees, so that it waits for them all.
-                pending[callee] = None
-            callers[callee][function] = None
-            return growing[callee]
+    def _callees_of(self, function: Function) -> list[Function]:
+        """Those whose summaries its own may rest on."""
+        if function not in self._callees:
+            asked: dict[Function, None] = {}
+            body = self.bodies[function]
+            self._analyses.derive(
+                body, "callees", lambda ask: _ask_callees(self._body(function), ask), asked.setdefault
+            )
+            self._callees[function] = [each for each in asked if each in self.bodies]
+        return self._callees[function]
 
+    def _solve(self, component: list[Function], policy: Policy) -> None:
+        settled, growing = self._found[policy], dict.fromkeys(component, _NOTHING)
+        callers: dict[Function, list[Function]] = {function: [] for function in component}
+        for function in component:
+            for callee in filter(callers.__contains__, self._callees[function]):
+                callers[callee].append(function)
+        pending, queued = deque(component), set(component)
         while pending:
-            function, _ = pending.popitem()
-            summary = _join(growing[function], self._step(function, policy, summary_of))
+            function = pending.popleft()
+            queued.remove(function)
+            known = {callee: growing.get(callee) or settled[callee] for callee in self._callees[function]}
+            summary = _join(growing[function], self._step(function, policy, known.get))
             if summary != growing[function]:
                 growing[function] = summary
-                pending.update(callers[function])
+                pending += [each for each in callers[function] if each not in queued]
+                queued.update(callers[function])
         settled.update(growing)
-        for function in growing:
+        for function in component:
             if self._promoted.get(function) is not self.bodies[function]:
                 self._promoted.pop(function, None)
 
@@ -77,8 +109,11 @@ class SummaryTable:
             body = self.bodies[function]
             # One that was never edited is still text, which takes far less memory to keep than objects do.
             self._promoted[function] = body = body if body.revision else body.copy()
-            slots = [each for each in body.entry.instructions if isinstance(each, Alloca)]
-            promote_allocas(body, slots=[each for each in slots if isinstance(each.allocated_type, PointerType)])
+            allocas = [each for each in body.entry.instructions if isinstance(each, Alloca)]
+            slots = [each for each in allocas if isinstance(each.allocated_type, PointerType)]
+            for record in [record for slot in slots for record in slot.debug_users]:
+                record.erase()  # Or promotion would read the types of the variables.
+            promote_allocas(body, slots=slots)
         return self._promoted[function]
 
 
@@ -120,6 +155,23 @@ def _has_summary(function: Function) -> bool:
     # A naked function reaches its arguments from assembly, and a coroutine keeps them after it has returned.
     hides_uses = function.attributes.has("naked") or function.attributes.has("presplitcoroutine")
     return function.linkage in ("external", "internal", "private") and not function.is_interposable and not hides_uses
+
+
+def _ask_callees(body: Function, ask: Callable[[Function], object]) -> None:
+    """Name each callee that returns a pointer, or may be given one that comes from a parameter."""
+    reached: set[Local] = {each for each in body.arguments if isinstance(each.type, PointerType)}
+    pending = list(reached)
+    while pending:
+        for user in pending.pop().users:
+            if user not in reached:
+                reached.add(user)
+                if isinstance(user.type, PointerType) and not isinstance(user, Load):
+                    pending.append(user)
+    calls = [each for block in body.blocks for each in block.instructions if isinstance(each, CallBase)]
+    callees = [each.called_function for each in calls if each in reached or isinstance(each.type, PointerType)]
+    for callee in dict.fromkeys(callees):
+        if callee is not None and not callee.is_declaration:
+            ask(callee)
 
 
 def _summarise(body: Function, policy: Policy, summary_of: SummaryOf) -> Summary:
