@@ -245,6 +245,94 @@ def test_an_edit_under_cgscc_costs_those_that_inline_it(tmp_path):
     assert cached(MODULE.replace(*EDITS["inlined callee"]), INLINING, tmp_path)["misses"] == 2
 
 
+def test_the_steps_of_summaries_serve_in_whatever_order_they_are_asked_for(tmp_path, monkeypatch):
+    """Under the conservative policy, a summary in this cycle depends on the order in which the cycle is solved."""
+    cycle = "".join(
+        f"define ptr @{name}(ptr %p, ptr %q, i1 %c) {{\n  %v = call ptr @{other}(ptr {passed}, ptr {passed}, i1 %c)\n"
+        f"  br i1 %c, label %a, label %b\na:\n  ret ptr {returned}\nb:\n  ret ptr %v\n}}\n"
+        for name, other, passed, returned in [("f", "g", "%p", "%q"), ("g", "f", "%q", "%p")]
+    )
+    callers = [
+        f"define void @to_{name}() {{\n  %x = alloca i8\n"
+        f"  %v = call ptr @{name}(ptr %x, ptr null, i1 0)\n  ret void\n}}\n"
+        for name in "fg"
+    ]
+    keywords = {"cache": tmp_path, "settings": {"escape": {"policy": "conservative"}}}
+    run("".join(callers) + cycle, "print<escape>", **keywords)
+    monkeypatch.setattr("passmgr.formats.llvm.bodies.Body.load", lambda *_: pytest.fail("a body was parsed"))
+    assert run("".join(reversed(callers)) + cycle, "print<escape>", **keywords)[1].reuse == {"hits": 4}
+
+
+def test_the_cost_of_a_callee_is_not_shared_while_what_it_uncovers_may_change(tmp_path):
+    """`@target` is large when `@early` weighs `@middle`, and empty when `@late` does."""
+    stores = "  store volatile i8 0, ptr @g\n"
+    text = f"""
+@g = global i8 0
+@table = constant [1 x ptr] [ptr @target]
+define void @middle(i64 %i) {{
+  %place = getelementptr ptr, ptr @table, i64 %i
+  %f = load ptr, ptr %place
+  call void %f()
+{stores * 10}  ret void
+}}
+define void @early() noinline {{
+  call void @middle(i64 0)
+  ret void
+}}
+define void @target() {{
+  %never = icmp eq i8 0, 1
+  br i1 %never, label %dead, label %done
+dead:
+  call void @early()
+{stores * 40}  br label %done
+done:
+  ret void
+}}
+define i32 @late() {{
+  call void @target()
+  call void @middle(i64 0)
+  ret i32 1
+}}
+"""
+    pipeline = "cgscc(inline<threshold=20>,function(gvn,simplifycfg))"
+    run(text, pipeline, cache=tmp_path)
+    assert cached(text.replace("ret i32 1", "ret i32 2"), pipeline, tmp_path)["hits"] == 3
+
+
+def test_what_type_tags_prove_does_not_depend_on_earlier_functions(tmp_path):
+    text = '!0 = !{!"root"}\n' + "".join(f'!{n} = !{{!"t{n}", !{n - 1}, i64 0}}\n' for n in range(1, 101))
+    for depth in 50, 100:
+        text += f"""
+!{depth}1 = !{{!{depth}, !{depth}, i64 0}}
+!{depth}2 = !{{!"beside", !{depth - 1}, i64 0}}
+!{depth}3 = !{{!{depth}2, !{depth}2, i64 0}}
+define i32 @at{depth}(ptr %p, ptr %q) {{
+  store i32 {depth}, ptr %p, !tbaa !{depth}1
+  store i32 0, ptr %q, !tbaa !{depth}3
+  %v = load i32, ptr %p, !tbaa !{depth}1
+  ret i32 %v
+}}
+"""
+    run(text, "gvn", cache=tmp_path)
+    assert cached(text.replace("store i32 100", "store i32 7"), "gvn", tmp_path) == {"hits": 1, "misses": 1}
+
+
+def test_a_hit_that_was_foreseen_is_checked_against_later_declarations(tmp_path):
+    class Looks(FunctionPass):
+        name = "looks"
+        cacheable = True
+
+        def run(self, function, analyses):
+            self.count("found", function.module.get("hook") is not None)
+            if function.name == "declares":
+                function.module.declare("hook", FunctionType(VOID, []))
+
+    others = "define void @b() {\n  ret void\n}\ndefine void @c() {\n  ret void\n}\n"
+    run(others, Looks, cache=tmp_path)
+    text = "define void @declares() {\n  ret void\n}\n" + others
+    assert run(text, Looks, cache=tmp_path, jobs=2) == run(text, Looks, jobs=1)
+
+
 def test_options_and_settings_are_in_the_key(tmp_path):
     run(MODULE, "gvn", cache=tmp_path)
     assert not cached(MODULE, "gvn<no-invariants>", tmp_path)["hits"]

@@ -15,6 +15,7 @@ class _Type:
     """A scalar has one field, its parent, at offset 0. A root has none."""
 
     fields: tuple[tuple[_Type, int], ...]
+    depth: int
 
 
 class _Tag(NamedTuple):
@@ -57,7 +58,10 @@ class TypeTags:
             offsets = [_number(each) for each in rest[1::2]] if len(rest) != 1 else [0]
             fields = tuple(zip([self._type(each, room - 1) for each in rest[::2]], offsets, strict=True))
             key = node if node.is_distinct else (name, fields)
-            self._types[node] = self._by_content.setdefault(key, _Type(fields))
+            depth = 1 + max((type.depth for type, _ in fields), default=0)
+            self._types[node] = self._by_content.setdefault(key, _Type(fields, depth))
+        if self._types[node].depth > room:  # As it would have been if no other function had asked before.
+            raise ValueError(node)
         return self._types[node]
 
 

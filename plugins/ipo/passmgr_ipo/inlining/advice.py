@@ -82,7 +82,8 @@ class Advisor:
         if not is_finished or any(isinstance(each, Function) for each in arguments):  # Those may yet change.
             return cost_of_body(callee, arguments, limit)
         key = callee, callee.revision, arguments, limit
-        return self._analyses.once(key, lambda: cost_of_body(callee, arguments, limit))
+        shared = self._analyses.once(key, lambda: cost_of_body(callee, arguments, limit))
+        return cost_of_body(callee, arguments, limit) if shared.uncovers else shared
 
     def _is_last_call(self, call: CallBase, callee: Function) -> bool:
         """Whether the callee will be dead afterwards. Functions that inlining has left unused do not count."""

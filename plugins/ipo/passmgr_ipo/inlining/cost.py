@@ -83,6 +83,8 @@ class Cost(NamedTuple):
     vector_share: float = 0.0
     stack_bytes: int = 0
     refusal: str | None = None
+    uncovers: bool = False
+    """Whether a value came to be a function. That one may be unfinished, so the cost holds only for now."""
 
 
 def arguments_of(call: CallBase) -> Arguments:
@@ -122,9 +124,14 @@ def cost_of_call(call: CallBase) -> int:
 
 def cost_of_body(callee: Function, arguments: Arguments, limit: int, looks_ahead: bool = True) -> Cost:
     """The cost of a copy of the body, worked out only as far as `limit`."""
-    return _Estimate(callee, arguments, looks_ahead, True).run(limit) or (
-        _Estimate(callee, arguments, looks_ahead, False).run(limit) or Cost(limit + 1)
-    )
+    uncovers = False
+    for prunes in True, False:
+        estimate = _Estimate(callee, arguments, looks_ahead, prunes)
+        cost = estimate.run(limit)
+        uncovers |= estimate.has_uncovered()
+        if cost is not None:
+            break
+    return (cost or Cost(limit + 1))._replace(uncovers=uncovers)
 
 
 class _Estimate:
@@ -155,6 +162,9 @@ class _Estimate:
                     return Cost(self._amount, refusal=self._refusal)
             has_branches = has_branches or (len(block.successors) > 1 and not walk.target_of(block.terminator))
         return None if walk.is_void else Cost(self._amount, has_branches, vectors / count, self._stack_bytes)
+
+    def has_uncovered(self) -> bool:
+        return any(isinstance(each, Function) for each in self._constants.values())
 
     # Each rule says whether its instruction is free.
 
