@@ -6,10 +6,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, growth, loops, peers, programs, uses
+from benchmarks import builds, growth, large, levels, loops, peers, programs, uses
 
 SECTIONS = {
     "programs": programs.report,
+    "levels": levels.report,
+    "sqlite": large.report,
     "xdsl": peers.report,
     "growth": growth.report,
     "loops": loops.report,

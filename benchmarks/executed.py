@@ -40,10 +40,20 @@ def count_executed(source: Path) -> Outcome:
     _add_counter(module)
     counted, program = source.with_stem("counted"), source.with_name("counted")
     passmgr.write(module, counted)
-    libraries = ["-lm", "-lstdc++", *(_rust_runtime() if b"rustc version" in source.read_bytes() else [])]
-    subprocess.run(["clang-22", "-w", counted, *libraries, "-o", program], check=True)
+    link(source, program, counted)
     done = subprocess.run([program], capture_output=True, check=True)
     return Outcome(done.stdout, int(done.stderr.split()[-1]))
+
+
+def link(source: Path, program: Path, *arguments: Path | str) -> None:
+    """Have clang make a program, with the libraries that the module `source` needs."""
+    libraries = ["-lm", "-lstdc++", *(_rust_runtime() if b"rustc version" in source.read_bytes() else [])]
+    subprocess.run(["clang-22", "-w", *arguments, *libraries, "-o", program], check=True)
+
+
+def count_static(source: Path) -> int:
+    """How many instructions the module has, but for those that cost nothing."""
+    return sum(not _is_free(each) for function in passmgr.read(source).definitions for each in function.instructions())
 
 
 def _add_counter(module: Module) -> None:

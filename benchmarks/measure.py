@@ -16,13 +16,14 @@ _LAUNCHER = """
 import os, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("", time.perf_counter() - started, usage.ru_maxrss, status)
+print("", time.perf_counter() - started, usage.ru_maxrss, usage.ru_utime + usage.ru_stime, status)
 """
 
 
 class Cost(NamedTuple):
     seconds: float
     megabytes: float  # The peak of the largest process.
+    cpu_seconds: float
 
 
 def race(*commands: Sequence[object], repeat: int) -> list[Cost]:
@@ -33,10 +34,10 @@ def race(*commands: Sequence[object], repeat: int) -> list[Cost]:
 
 def _run(command: Sequence[object]) -> Cost:
     done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True)
-    seconds, kilobytes, status = map(float, done.stdout.split()[-3:])
+    seconds, kilobytes, cpu_seconds, status = map(float, done.stdout.split()[-4:])
     if status:
         raise SystemExit(f"{command[0]} failed:\n{done.stderr}")
-    return Cost(seconds, kilobytes / 1024)
+    return Cost(seconds, kilobytes / 1024, cpu_seconds)
 
 
 def phases(source: Path, passes: str, repeat: int = 1) -> dict[str, float]:
