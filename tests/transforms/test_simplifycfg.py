@@ -108,8 +108,11 @@ third: ret i8 3"""
 
 
 def test_a_chain_of_tests_of_one_value_becomes_a_switch():
-    after = "switch i8 %x, label %third [ i8 1, label %a  i8 2, label %b ]\nthird: ret i8 3"
-    check_and_run(CHAIN.format("%x") + ENDS, after + ENDS)
+    after = "switch i8 {}, label %third [ i8 1, label %a  i8 2, label %b ]\nthird: ret i8 3"
+    # 4 with its low bit undef is neither 1 nor 2, and yet no switch may take it.
+    check_and_run(CHAIN.format("%x") + ENDS, "%0 = freeze i8 %x  " + after.format("%0") + ENDS)
+    defined = "%d = freeze i8 %x\n"
+    check_and_run(defined + CHAIN.format("%d").replace("%x", "%d") + ENDS, defined + after.format("%d") + ENDS)
     stays("%y = add i8 %x, 1\n" + CHAIN.format("%y") + ENDS)
 
 

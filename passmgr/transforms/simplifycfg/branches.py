@@ -10,9 +10,11 @@ from passmgr.ir import (
     TRUE,
     Block,
     Br,
+    Builder,
     Call,
     CondBr,
     ConstantInt,
+    Freeze,
     ICmp,
     Instruction,
     Invoke,
@@ -22,7 +24,7 @@ from passmgr.ir import (
     Value,
     Xor,
 )
-from passmgr.ir.semantics import must_precede_ret
+from passmgr.ir.semantics import is_well_defined, must_precede_ret
 from passmgr.transforms.dce import erase_dead
 from passmgr.transforms.tools.hints import branch_weights, loop_hints, set_branch_weights
 
@@ -126,6 +128,9 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
     for target in dict.fromkeys((default, *kept.values())):
         for phi in target.phis:
             phi.set_incoming(block, phi.value_from(incoming[target]))
+    # With some bits undef a value can still be unequal to each label, but a switch on it is undefined behaviour.
+    if all(type(each.terminator) is CondBr for each in (block, *absorbed)) and not is_well_defined(value):
+        value = Builder.before(terminator).insert(Freeze(value))
     switch = Switch(value, default, kept.items())
     block.set_terminator(switch)
     if weights:
