@@ -37,10 +37,10 @@ def _rows(folder: Path, source: str, flags: list[str], repeat: int) -> Iterator[
     plain, peer = race((*ours, "-passes=default"), (*theirs, f"-passes={PEER}"), repeat=repeat)
     yield _row(f"`default`{label}", plain, peer)
     cached = *ours, "-passes=default", "--cache", folder / f"cache{label}"
-    yield _row(f"`default`{label}, filling the cache", *race(cached, repeat=1), peer)
+    yield _row(f"`default`{label}, filling the cache", race(cached, repeat=1)[0], peer)
     for name, edit in _EDITS.items():
         _compiled(folder, source.replace(_FUNCTION, _FUNCTION + edit), flags)
-        yield _row(f"`default`{label}, after an edit {name}", *race(cached, repeat=1), peer)
+        yield _row(f"`default`{label}, after an edit {name}", race(cached, repeat=1)[0], peer)
 
 
 def _compiled(folder: Path, source: str, flags: list[str]) -> Path:
