@@ -333,6 +333,21 @@ def test_a_hit_that_was_foreseen_is_checked_against_later_declarations(tmp_path)
     assert run(text, Looks, cache=tmp_path, jobs=2) == run(text, Looks, jobs=1)
 
 
+@pytest.mark.parametrize("pipeline", ["default", INLINING])
+def test_names_that_are_quoted_with_no_need_hit(tmp_path, pipeline):
+    """LLVM quotes a name with a `$`, as those of lambdas and of Rust's generics are."""
+    text = re.sub(r"@(deep|shallow|opaque|limit)\b", r'@"\1$_0"', MODULE)
+    cold = cached(text, pipeline, tmp_path)
+    assert cached(text, pipeline, tmp_path) == {"hits": cold["misses"]}
+    assert cached(text.replace(*EDITS["initialiser"]), pipeline, tmp_path)["misses"] == 1
+
+
+def test_the_comment_on_an_unreachable_block_is_no_obstacle(tmp_path):
+    text = "define void @f() {\n  ret void\ndead: ; No predecessors!\n  ret void\n}\n"
+    run(text, cache=tmp_path)
+    assert cached(text, "default", tmp_path) == {"hits": 1}
+
+
 def test_options_and_settings_are_in_the_key(tmp_path):
     run(MODULE, "gvn", cache=tmp_path)
     assert not cached(MODULE, "gvn<no-invariants>", tmp_path)["hits"]

@@ -23,7 +23,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import count, filterfalse
 from operator import attrgetter
 
 from passmgr.ir import Attributes, Function, Global, GlobalVariable, Module, StructType
@@ -33,8 +33,8 @@ from passmgr.ir.internals import Tables, edit_count, header_of, rename_count
 from passmgr.ir.modules.reads import attribute_groups, last_edited, prints_debug_intrinsics
 
 _NAME = r'[-a-zA-Z$._0-9]++|"[^"]*+"'
-# A `!` that a space parts from its number matches too, and has no label.
-_AFTER_SIGIL = r"[0-9]++|(?=[\s;/])"
+# A `!` that a space parts from its number matches too, and has no label. One that ends LLVM's comment does not.
+_AFTER_SIGIL = r"[0-9]++|(?=[\s;/])(?<!; No predecessors!)"
 _REFERENCE = rf"[!#@](?:(?<=@)(?:{_NAME})|{_AFTER_SIGIL})"
 _BY_SIGIL = [re.compile(f"({start}{_AFTER_SIGIL}))") for start in (f"@(?:{_NAME}|", "#(?:", "!(?:")]
 _INERT = r'"[^"]*+"|;[^\n]*+'
@@ -120,7 +120,7 @@ class Labels(dict[str, str]):
         """The group or the plain tuple that has each label."""
         self._descriptions: dict[tuple[Shape, ...], tuple[str, list[str]]] = {}
         self._node_shapes: dict[str, Shape] = {}
-        self._types: dict[str, str] = {}
+        self._types: dict[str, str] = {}  # By spelling; "" for what is only the name of a value.
         self._groups: dict[str, str] | None = None
         self._environment = ""
         self._type_name = _ANY_TYPE_NAME if any(name[1].isdigit() for name in self.tables.types) else _TYPE_NAME
@@ -151,11 +151,11 @@ class Labels(dict[str, str]):
         """Take the references out of a text. The digest covers the named types in it."""
         is_long_and_plain = len(text) > _LONG_TEXT and not is_node and '"' not in text
         rest, found = _cut_by_sigil(text) if is_long_and_plain else cut(text, is_node)
-        first_places: dict[str, int] = {}
-        digest = hashlib.sha256(
-            f"{self._types_in(rest)} {is_long_and_plain} {len(found)} {rest}".encode("utf-8", "surrogatepass")
-        )
-        digest.update(array("I", map(first_places.setdefault, found, count())))
+        usual = [_usual_spelling(each) if each[-1] == '"' else each for each in found] if '@"' in text else found
+        respelled = [place for place, each in enumerate(found) if each != usual[place]] if usual != found else []
+        words = f"{self._types_in(rest)} {is_long_and_plain} {respelled} {len(found)} {rest}"
+        digest, first_places = hashlib.sha256(words.encode("utf-8", "surrogatepass")), dict[str, int]()
+        digest.update(array("I", map(first_places.setdefault, usual, count())))
         return Shape(digest.digest(), tuple(first_places))
 
     def description(self, shapes: tuple[Shape, ...]) -> tuple[str, list[str]]:
@@ -258,11 +258,15 @@ class Labels(dict[str, str]):
 
     def _types_in(self, text: str) -> str:
         """A digest for each named type that a text mentions, which covers the types inside it."""
-        return " ".join([self._types.get(name) or self._of_type(name) for name in self._type_names(text)])
+        if not self.tables.types or "%" not in text:
+            return ""
+        names = dict.fromkeys(self._type_name.findall(text))
+        for name in filterfalse(self._types.__contains__, names):
+            usual = _usual_spelling(name)
+            self._types[name] = self._of_type(usual) if usual in self.tables.types else ""
+        return " ".join(map(self._types.__getitem__, names))
 
     def _type_names(self, text: str) -> list[str]:
-        if not self.tables.types or "%" not in text:
-            return []
         return sorted(self.tables.types.keys() & map(_usual_spelling, set(self._type_name.findall(text))))
 
     def _of_type(self, root: str) -> str:
@@ -276,8 +280,7 @@ class Labels(dict[str, str]):
             inner = [each for each in self._type_names(texts[-1]) if each not in seen]
             seen.update(inner)
             names += inner
-        self._types[root] = digest_of(*names, *texts)
-        return self._types[root]
+        return digest_of(*names, *texts)
 
 
 class Scope:
@@ -321,5 +324,5 @@ class Scope:
 
 def _usual_spelling(name: str) -> str:
     if name[1] == '"':
-        return "%" + spell_name(read_name(name[1:]) or "")
+        return name[0] + spell_name(read_name(name[1:]) or "")
     return f"%{name[1:].lstrip('0') or 0}" if name[1:].isdecimal() else name

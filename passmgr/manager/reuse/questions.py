@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from passmgr.ir import Function, Global, GlobalAlias, GlobalVariable
 from passmgr.ir.functions.names import Names
-from passmgr.ir.internals import body_of
+from passmgr.ir.internals import body_of, header_of
 from passmgr.ir.modules.reads import Reads, users_beside
 from passmgr.ir.text.global_text import format_header, format_variable
 from passmgr.ir.text.printing import format_body
@@ -50,10 +50,18 @@ class Bodies:
                 arguments, text = tuple([names[each] for each in function.arguments]), format_body(function, names)
             self._bodies[state] = self._labels.shape(text or ""), arguments
         shape, arguments = self._bodies[state]
-        header = format_header(function, arguments)
+        header = self._beyond_label(function, arguments)
         if header not in self._headers:
             self._headers[header] = self._labels.shape(header)
         return shape, self._headers[header]
+
+    def _beyond_label(self, function: Function, arguments: tuple[str, ...]) -> str:
+        """What the label of a function leaves out of its header. A copy may have another header than its label says."""
+        header, labelled = header_of(function), self._labels.tables.symbols.get(function.text)
+        if labelled is None or header_of(labelled) != header:
+            return format_header(function, arguments)
+        constants = [f"{field} {each.type} {each.text}" for field, each in header.constants().items()]
+        return ", ".join([function.text, *arguments, *constants, *[node for _, node in header.attachments]])
 
 
 class Interview:

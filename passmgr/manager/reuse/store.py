@@ -24,6 +24,7 @@ _MOST_ENTRIES_A_KEY = 16
 _BYTES_BETWEEN_WRITES = 1 << 20
 _BYTES_A_ROW = 150  # What SQLite takes for an entry, besides its data.
 _SECONDS_TO_WAIT = 5
+_SECONDS_A_SNAPSHOT = 0.1
 _CHECKSUM_BYTES = 16
 _LOOK_UP = "SELECT used, id, checksum, data FROM entries JOIN contents USING (id) WHERE key = ?"
 _SCHEMA = f"""
@@ -68,6 +69,7 @@ class Store:
         """What last went wrong, if anything did."""
         self._connection: sqlite3.Connection | None = None
         self._is_given_up = False
+        self._read_since = 0.0
         self._new: list[tuple[bytes, bytes]] = []
         self._new_bytes = 0
         self._used: list[int] = []
@@ -79,8 +81,8 @@ class Store:
                 yield number, json.loads(zlib.decompress(data).decode())
 
     def pause(self) -> None:
-        """End a run of look-ups. They share one transaction, which keeps SQLite from emptying its log."""
-        if self._connection is not None and self._connection.in_transaction:
+        """Look-ups share a transaction, which keeps SQLite from emptying its log. End that, if it is old."""
+        if self._connection is not None and time.monotonic() - self._read_since > _SECONDS_A_SNAPSHOT:
             with self._forgiving():
                 self._connection.rollback()
 
@@ -168,6 +170,7 @@ class Store:
                 database = self._open()
                 if not database.in_transaction:
                     database.execute("BEGIN")
+                    self._read_since = time.monotonic()
                 return database.execute(_LOOK_UP, (key,)).fetchall()
         return []
 
