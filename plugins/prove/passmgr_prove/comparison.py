@@ -139,6 +139,8 @@ class Comparison:
             return
         if not new.promises <= old.promises:
             self._fail(failure(when, "promise", doubt=TRUE, reason="a call promises more of its callee than it did"))
+        if new.hands_frame_to_tail and "tail" not in old.promises:
+            self._fail(failure(when, "undefined", detail="the callee of a tail call may not access an alloca"))
         for index, (a, b) in enumerate(zip(old.arguments, new.arguments, strict=True)):
             self._compare_values(failure(when, "argument", old=a, new=b, detail=index), self.world.untagged)
         self._compare_memory(old, new, when, old.sees, sorted(self.source.exposed))

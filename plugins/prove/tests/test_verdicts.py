@@ -43,6 +43,12 @@ COUNT = """entry: br label %loop; loop: %i = phi i8 [0, %entry], [%j, %loop]; %j
 
 # The signature, the source, a right target, and the edit of it that makes it wrong.
 CASES = {
+    "a tail call": (
+        "void @()",
+        "%a = alloca i8; call void @f(); call void @take(ptr %a); ret void",
+        "%a = alloca i8; tail call void @f(); call void @take(ptr %a); ret void",
+        ("; call void @take", "; tail call void @take"),
+    ),
     "a flag": (
         "i1 @(i8 %x)",
         "%y = add nsw i8 %x, 1; %r = icmp sgt i8 %y, %x; ret i1 %r",

@@ -69,7 +69,8 @@ def call_unknown(
                 world.objects.is_hidden(lane.block) & terms.truth(not effects.writes),
                 "a call that only reads is taken to capture",
             )
-    signature, promised = _signature(call), _promises(side, call, bool(pointers))
+    hands_frame = effects.writes and not side.is_source and _hands_frame_to_tail(side, call, pointers)
+    signature, promised = _signature(call), _promises(side, call, bool(pointers), is_tail_modelled=hands_frame)
     side.callees[name].add((signature, promised, effects))
     sees = _reach(side, effects.other != _NOTHING, [tag for tag, _ in reached])
     key: Hashable
@@ -86,6 +87,7 @@ def call_unknown(
                 arguments,
                 sees,
                 is_restricted,
+                hands_frame,
             )
         )
         written = [tag for tag, access in reached if access.writes and not only_prints]
@@ -160,6 +162,19 @@ def _keeps_to_itself(side: Side, call: ir.CallBase, index: int) -> bool:
     return promise == "none" or call.argument_attribute(index, "nocapture") is not None
 
 
+def _hands_frame_to_tail(side: Side, call: ir.CallBase, pointers: list[tuple[int, Lane]]) -> bool:
+    """Whether a tail call is sure to be given an alloca that its callee may access, which it promises not to."""
+    return call.tail in ("tail", "musttail") and any(
+        index < len(call.arguments)
+        and call.argument_access(index) != _NOTHING
+        and call.argument_attribute(index, "byval") is None
+        and lane.poison is FALSE
+        and lane.block.op == "const"
+        and lane.block.detail in side.blocks
+        for index, lane in pointers
+    )
+
+
 def _signature(call: ir.CallBase) -> Hashable:
     """What two calls must have in common to be the same call."""
     passing = tuple(
@@ -176,7 +191,7 @@ def _signature(call: ir.CallBase) -> Hashable:
     return call.function_type.text, call.convention, types, passing, call.details.bundles, *extension
 
 
-def _promises(side: Side, call: ir.CallBase, has_pointers: bool) -> frozenset[Hashable]:
+def _promises(side: Side, call: ir.CallBase, has_pointers: bool, is_tail_modelled: bool) -> frozenset[Hashable]:
     """What the call claims of its callee, apart from what becomes poison or undefined behaviour here."""
     found: set[Hashable] = {name for name in _OF_CALLEES if call.has_attribute(name)}
     unmodelled = [name for name in _OF_CALLEES[-3:] if name in found]
@@ -192,7 +207,8 @@ def _promises(side: Side, call: ir.CallBase, has_pointers: bool) -> frozenset[Ha
     if call.return_attribute("noalias") is not None:
         found.add("noalias")
         unmodelled.append("noalias")
-    if call.tail in ("tail", "musttail") and any(number in side.blocks for number in side.exposed):
+    is_tail = call.tail in ("tail", "musttail") and not is_tail_modelled
+    if is_tail and any(number in side.blocks for number in side.exposed):
         found.add("tail")
         unmodelled.append("tail")
     found.update(

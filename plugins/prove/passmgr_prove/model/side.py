@@ -79,6 +79,8 @@ class Event:
     sees: Callable[[Term], Term]
     """Whether it can reach the object with a tag."""
     is_restricted: bool
+    hands_frame_to_tail: bool = False
+    """Only in the target: whether it is marked `tail`, and yet is given an alloca."""
 
 
 class Exit(NamedTuple):
