@@ -43,6 +43,12 @@ COUNT = """entry: br label %loop; loop: %i = phi i8 [0, %entry], [%j, %loop]; %j
 
 # The signature, the source, a right target, and the edit of it that makes it wrong.
 CASES = {
+    "a global or null": (
+        "i1 @(i1 %c)",
+        "%p = select i1 %c, ptr @g, ptr null; %r = icmp ne ptr %p, null; ret i1 %r",
+        "ret i1 %c",
+        ("%c", "true"),
+    ),
     "a tail call": (
         "void @()",
         "%a = alloca i8; call void @f(); call void @take(ptr %a); ret void",

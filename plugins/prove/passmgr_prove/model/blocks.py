@@ -15,6 +15,7 @@ from passmgr_prove.logic.terms import FALSE, TRUE, Term, apply, const, eq, ite, 
 
 TAG_BITS = TIME_BITS = 16
 NULL = 0
+FIRST_GLOBAL = 2  # A choice between 0 and 1 is simplified to its condition, in which the tags would not be seen.
 HIDDEN = 1 << TAG_BITS - 1
 INTEGER = HIDDEN
 """The tag of bytes that were stored as an integer."""

@@ -125,7 +125,7 @@ class World:
             self.doubt(TRUE, f"{symbol.text} is an alias or a weak symbol")
             lane = self.unknown(symbol.text, symbol.type, (), {}, symbol.text)[0]
             return Lane(undef.settled(lane.bits), FALSE, lane.tag)
-        tag, size, align = tag_of(len(self.blocks) + 1), None, symbol.align or 1
+        tag, size, align = tag_of(blocks.FIRST_GLOBAL + len(self.blocks)), None, symbol.align or 1
         if isinstance(symbol, ir.GlobalVariable):
             least, align = (
                 self.layout.alloc_size(symbol.value_type),
