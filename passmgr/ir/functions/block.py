@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from passmgr.errors import IRError
@@ -163,13 +163,19 @@ class Block(Local):
     # Edges
 
     def set_terminator(self, new: Terminator) -> None:
-        """Swap the terminator. Blocks that are no longer successors lose their phi entries for this one."""
+        """Swap the terminator. Blocks that are no longer successors lose their phi entries for this one.
+
+        The new one takes the old one's location; and its `!llvm.loop`, as long as it closes the same loop.
+        """
+        if not isinstance(new, Terminator):
+            raise IRError(f"{new!r} is not a terminator")
         old, before = self.terminator, self.successors
         if old._users:
             raise IRError(f"cannot replace '{old}': its result is still used")
-        for kind in ("dbg", "llvm.loop"):
-            if new.get_metadata(kind) is None and (kind == "dbg" or new.targets):
-                new.set_metadata(kind, old.get_metadata(kind))
+        if new.get_metadata("dbg") is None:
+            new.set_metadata("dbg", old.get_metadata("dbg"))
+        if new.get_metadata("llvm.loop") is None:
+            new.set_metadata("llvm.loop", loop_id_for(self, new.targets))
         old._discard()
         self.append(new)
         for successor in before:
@@ -192,6 +198,8 @@ class Block(Local):
             return
         values = {phi: self._value_for(phi, old, incoming or {}) for phi in new.phis}
         terminator = self.terminator
+        if terminator.get_metadata("llvm.loop") and old not in _headers(self) and _headers(self, [new]):
+            terminator.set_metadata("llvm.loop", None)  # It would speak for a second loop.
         terminator.set_targets([new if target is old else target for target in terminator.targets])
         old.remove_phi_entries(self)
         for phi, value in values.items():
@@ -227,13 +235,19 @@ class Block(Local):
         return successor.split_predecessors([self], name)
 
     def split_predecessors(self, sources: Iterable[Block], name: str | None = None) -> Block:
-        """Make some predecessors come here through one new block, which gets phis where they disagree."""
+        """Make some predecessors come here through one new block, which gets phis where they disagree.
+
+        `!llvm.loop` moves along with back edges. Loops that share a header may make different promises, so the new
+        block gets it only if all of the sources had the same.
+        """
         sources = list(dict.fromkeys(sources))
         for source in sources:
             if source not in self._preds or not source.can_split_edge(self):
                 raise IRError(f"there is no edge from {source!r} to {self!r} that can be split")
         if not sources:
             raise IRError("there are no predecessors to split off")
+        latches = [each for each in sources if each.terminator.get_metadata("llvm.loop") and self in _headers(each)]
+        loop_ids = {each.terminator.get_metadata("llvm.loop") for each in latches}
         middle = self.function.add_block(name, before=self)
         for phi in self.phis:
             values = [phi.value_from(source) for source in sources]
@@ -243,6 +257,10 @@ class Block(Local):
             if any(value is not values[0] for value in values):
                 phi.set_incoming(middle, middle.append(Phi(phi.type, zip(values, sources, strict=True), phi._name)))
         middle.append(Br(self)).set_metadata("dbg", sources[0].terminator.get_metadata("dbg"))
+        if len(loop_ids) == 1 and latches == sources:
+            middle.terminator.set_metadata("llvm.loop", loop_ids.pop())
+        for latch in latches:
+            latch.terminator.set_metadata("llvm.loop", None)
         for source in sources:
             terminator = source.terminator
             terminator.set_targets([middle if target is self else target for target in terminator.targets])
@@ -423,3 +441,32 @@ class Block(Local):
 
     def _touch(self) -> None:
         self.function.revision += 1
+
+
+def loop_id_for(block: Block, targets: Collection[Block]) -> str | None:
+    """The `!llvm.loop` of a block's terminator, if one with these targets in its place would close the same loop.
+
+    On any other edge it could come to stand for a loop that never promised `mustprogress`.
+    """
+    loop_id = block.terminator.get_metadata("llvm.loop")
+    if loop_id is None or set(targets) == set(block.successors):
+        return loop_id
+    return loop_id if any(header in targets for header in _headers(block)) else None
+
+
+def _headers(latch: Block, candidates: Collection[Block] | None = None) -> set[Block]:
+    """The candidates, by default its successors, at which the ways back from a block end; none if one gets past.
+
+    For a latch that is the header of its loop, and the search stays inside the loop.
+    """
+    candidates = set(latch.successors if candidates is None else candidates)
+    entry, seen, pending = latch.function.entry, {latch}, [latch]
+    while pending:
+        block = pending.pop()
+        if block is entry:
+            return set()
+        if block not in candidates:
+            fresh = [source for source in block._preds if source not in seen]
+            seen.update(fresh)
+            pending += fresh
+    return seen & candidates

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from passmgr.errors import IRError
 from passmgr.ir import Block, Br, Instruction, Phi, Value
+from passmgr.ir.functions.block import loop_id_for
 from passmgr.ir.semantics import copy_obstacle
 from passmgr.transforms.tools.copying import renew_scopes
 from passmgr.transforms.tools.ssa_repair import repair_ssa
@@ -65,8 +66,8 @@ def _copy(
             new = Phi(old.type, [(old.value_from(source), source) for source in sources], old.name)
         elif old.is_terminator and target is not None:
             new = Br(target)
-            for kind in ("dbg", "llvm.loop"):
-                new.set_metadata(kind, old.get_metadata(kind))
+            new.set_metadata("dbg", old.get_metadata("dbg"))
+            new.set_metadata("llvm.loop", loop_id_for(block, [target]))
         else:
             new = old.clone(twins)
         twins[old] = copy.append(new)

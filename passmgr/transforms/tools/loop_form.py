@@ -59,7 +59,7 @@ def simplify_joins(forest: LoopForest, joins: Sequence[Block]) -> None:
         if (len(entries) > 1 or type(entries[0].terminator) is not Br) and _can_split(entries, header):
             homes[header.split_predecessors(entries, _named(header, "preheader"))] = loop.parent
         if sum(map(header.edges_from, latches)) > 1 and _can_split(latches, header):
-            homes[_merge_latches(header, latches)] = loop
+            homes[header.split_predecessors(latches, _named(header, "backedge"))] = loop
 
 
 def form_lcssa(function: Function, forest: LoopForest | None = None) -> bool:
@@ -173,19 +173,6 @@ def _split_landing_pad(pad: LandingPad, groups: list[list[Block]]) -> list[Block
     pad.replace_uses(caught.insert_before(pad))
     pad.erase()
     return blocks
-
-
-def _merge_latches(header: Block, latches: list[Block]) -> Block:
-    """The loop's metadata moves to the new back edge."""
-    own = [each.terminator for each in latches if each.terminator.get_metadata("llvm.loop")]
-    hints = {terminator.get_metadata("llvm.loop") for terminator in own}
-    latch = header.split_predecessors(latches, _named(header, "backedge"))
-    # Two loops that have come to share a header make different promises, such as `mustprogress`: keep none then.
-    if len(hints) == 1 and len(own) == len(latches):
-        latch.terminator.set_metadata("llvm.loop", hints.pop())
-    for terminator in own:
-        terminator.set_metadata("llvm.loop", None)
-    return latch
 
 
 def _holds(loop: Loop, inner: Loop | None) -> bool:
