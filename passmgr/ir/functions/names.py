@@ -18,7 +18,8 @@ class Names(dict[Value, str]):
 
     __slots__ = ()
 
-    def __init__(self, function: Function | None = None) -> None:
+    def __init__(self, function: Function | None = None, *, name_addresses: bool = False) -> None:
+        """With `name_addresses`, a block whose address is taken gets a name rather than a number."""
         if function is None:
             return
         values: list[Local] = list(function.arguments)
@@ -32,7 +33,10 @@ class Names(dict[Value, str]):
             if value.type is VOID:
                 continue
             name = value._name
-            if name is None:
+            if name_addresses and name is None and getattr(value, "address_taken", False):
+                clashing.append((value, "address"))
+                taken.setdefault("address", 0)
+            elif name is None:
                 self[value] = f"%{number}"
                 number += 1
             elif name in taken:

@@ -77,6 +77,7 @@ def format_module(module: Module, text_of: Callable[[Function], str] = str) -> s
     """The whole text of a module, with `text_of` each function."""
     pieces = [f"{line}\n" for line in format_preamble(module)]
     summary: list[str] = []  # It goes last: LLVM cannot read the fields of metadata that follows it.
+    places: dict[Function, int] = {}
     spaced = False
     for item in module._contents():
         if isinstance(item, str) and item.startswith("^"):
@@ -88,8 +89,11 @@ def format_module(module: Module, text_of: Callable[[Function], str] = str) -> s
         spaced = is_function
         if isinstance(item, GlobalVariable | GlobalAlias):
             pieces.append(format_variable(item) + "\n")
+        elif isinstance(item, Function):
+            places[item] = len(pieces)
+            pieces.append(text_of(item))
         else:
-            pieces.append(text_of(item) if isinstance(item, Function) else f"{item}\n")
+            pieces.append(f"{item}\n")
     if (
         module._debug_intrinsics
         and module.get("llvm.dbg.value") is None
@@ -98,14 +102,31 @@ def format_module(module: Module, text_of: Callable[[Function], str] = str) -> s
         pieces.append("\ndeclare void @llvm.dbg.value(metadata, metadata, metadata)\n")
     if metadata := str(module.metadata):
         pieces += ["\n", metadata]
-    return _renumber_globals(module, _update_block_addresses(module, "".join(pieces + summary)))
+    names = _name_late_addresses(module, pieces, places)
+    return _renumber_globals(module, _update_block_addresses(module, "".join(pieces + summary), names))
 
 
-def _update_block_addresses(module: Module, text: str) -> str:
+def _name_late_addresses(module: Module, pieces: list[str], places: dict[Function, int]) -> dict[Function, Names]:
+    """Print again, with names for its blocks, each function that a `blockaddress` follows.
+
+    LLVM forgets the numbers of a function's blocks at its end.
+    """
+    names: dict[Function, Names] = {}
+    for place, piece in enumerate(pieces):
+        for found in _BLOCK_ADDRESS.finditer(piece) if "blockaddress" in piece else ():
+            function = module._symbols.get(mentioned_globals(found[1])[0]) if found[1] else None
+            if not isinstance(function, Function) or function in names or places.get(function, place) >= place:
+                continue
+            if function._body.is_parsed or found[2].isdigit():
+                names[function] = Names(function, name_addresses=True)
+                pieces[places[function]] = format_function(function, names[function])
+    return names
+
+
+def _update_block_addresses(module: Module, text: str, names: dict[Function, Names]) -> str:
     """Give each `blockaddress` the label that its block has now. As in LLVM, a removed block leaves a dummy address."""
     if "blockaddress" not in text:
         return text
-    names: dict[Function, Names] = {}
 
     def update(found: re.Match[str]) -> str:
         function = module._symbols.get(mentioned_globals(found[1])[0]) if found[1] else None
