@@ -104,7 +104,8 @@ def withdraw_promises(module: Module, added: Mapping[Function, AddedEffects], ea
         function = pending.pop()
         effects = reached[function]
         changed |= _withdraw_from_function(function, effects)
-        calls = [user for user in module.users_of(function) if isinstance(user, CallBase) and user.callee is function]
+        users = [user for user in module.users_of(function) if isinstance(user, CallBase)]
+        calls = [call for call in users if call.callee is function]
         through_pointers = reached.get(None, _NOTHING)
         if through_pointers.join(effects) != through_pointers and (not function.is_local or function.is_address_taken):
             reached[None] = through_pointers.join(effects)
@@ -113,11 +114,18 @@ def withdraw_promises(module: Module, added: Mapping[Function, AddedEffects], ea
         seen_by_caller = _seen_by_caller(effects)
         for call in calls:
             changed |= _withdraw_from_call(call, effects)
-            known = reached.get(call.function, _NOTHING)
+        for caller in [call.function for call in calls] + _unseen_callers(function, users):
+            known = reached.get(caller, _NOTHING)
             if known.join(seen_by_caller) != known:
-                reached[call.function] = known.join(seen_by_caller)
-                pending.append(call.function)
+                reached[caller] = known.join(seen_by_caller)
+                pending.append(caller)
     return changed
+
+
+def _unseen_callers(function: Function, users: list[CallBase]) -> list[Function]:
+    """The declarations that are handed a function to call back, as `bsearch` is."""
+    callees = [call.callee for call in users if function in call.arguments and not call.intrinsic]
+    return [each for each in callees if isinstance(each, Function) and each.is_declaration]
 
 
 def _effects_in(function: Function) -> dict[tuple[Value, ...], AddedEffects]:

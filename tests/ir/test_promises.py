@@ -102,3 +102,20 @@ def test_a_result_that_gets_out_is_no_longer_noalias():
         Builder.at_end(make.entry).store(value, module.get("last"))
         withdraw_promises(module, {make: watch.added()})
         assert (call.return_attribute("noalias") is not None) == holds
+
+
+def test_a_declaration_that_is_handed_the_function_loses_its_promises():
+    module = passmgr.parse(f"""{SOURCE}
+        declare i32 @apply(ptr) #0
+        declare i32 @other(ptr) #0
+        define i32 @through() #0 {{
+          %v = call i32 @apply(ptr @leaf) #0
+          ret i32 %v
+        }}""")
+    leaf = module.function("leaf")
+    watch = EffectWatch(leaf)
+    Builder.at_end(leaf.entry).store(ConstantInt(I32, 1), module.get("count"))
+    withdraw_promises(module, {leaf: watch.added()})
+    assert module.function("through").entry.first.may_write
+    assert "memory" not in kept(module, "through")
+    assert "memory" in kept(module, "other")
