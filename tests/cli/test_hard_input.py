@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from passmgr.cli import main
 from tests.manager import samples
 
 TEXT = samples.diamonds("f").encode()
@@ -74,3 +75,10 @@ def test_a_full_disk(opt, words):
 def test_a_closed_standard_error_loses_only_what_would_go_there(opt):
     status, out, _ = opt("in.ll '-passes=print<domtree>' -stats -print-after-all 2>&-")
     assert (status, out) == opt("in.ll")[:2]
+
+
+def test_a_pass_file_may_end_in_capitals(tmp_path):
+    path = tmp_path / "MINE.PY"
+    path.write_text("import passmgr\nclass Mine(passmgr.FunctionPass):\n  name = 'mine'\n  def run(self, f, a): pass\n")
+    (tmp_path / "in.ll").write_text("define void @f() { ret void }")
+    assert main(["opt", f"-load-pass-plugin={path}", "-passes=mine", "-disable-output", str(tmp_path / "in.ll")]) == 0

@@ -13,6 +13,7 @@ A `Deferred` class is imported when its name is looked up, when a second plugin 
 from __future__ import annotations
 
 import functools
+import importlib.machinery
 import importlib.metadata
 import importlib.util
 import os
@@ -285,8 +286,9 @@ def _import_file(path: str) -> ModuleType:
         raise PluginError("there is no such file")
     # Named after its path, so that it shadows no real module and a worker process finds its classes again.
     name = f"_passmgr_plugin_{zlib.crc32(os.fsencode(os.path.abspath(path))):08x}"
-    spec = importlib.util.spec_from_file_location(name, os.path.abspath(path))
-    if spec is None or not path.endswith(".py"):
+    loader = importlib.machinery.SourceFileLoader(name, os.path.abspath(path))
+    spec = importlib.util.spec_from_file_location(name, loader.path, loader=loader)
+    if spec is None or not path.lower().endswith(".py"):
         raise PluginError("a pass plugin is a Python file, ending in .py")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     # Compiled afresh: cached bytecode would litter the user's folder, and can miss an edit made within the second.
