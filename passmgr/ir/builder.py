@@ -21,6 +21,7 @@ from passmgr.ir.instructions.terminators import Br, CondBr, Ret, Switch, Unreach
 from passmgr.ir.metadata import DILocation
 
 _I = TypeVar("_I", bound=Instruction)
+_T = TypeVar("_T")
 
 
 class Builder:
@@ -34,14 +35,14 @@ class Builder:
 
     def __init__(self, block: Block, before: Instruction | None = None) -> None:
         """Build before an instruction of `block`, or at its very end."""
-        self._block, self._anchor = block, before
+        self._block, self._anchor = _checked(block, Block), before
         neighbour = before or block._last
         self._location = neighbour.get_metadata("dbg") if neighbour else None
 
     @classmethod
     def before(cls, instruction: Instruction) -> Self:
         """Build just before an instruction; for a phi or a pad, at the first place after it that allows code."""
-        block = instruction._placed()
+        block = _checked(instruction, Instruction)._placed()
         if isinstance(instruction, Phi) or instruction.is_pad:
             return cls.at_start(block)
         previous = instruction.previous
@@ -51,7 +52,7 @@ class Builder:
     @classmethod
     def after(cls, instruction: Instruction) -> Self:
         """Build just after an instruction, with its location."""
-        if instruction.is_terminator:
+        if _checked(instruction, Instruction).is_terminator:
             raise IRError(f"nothing can follow '{instruction}' in its block")
         following = instruction._next
         builder = cls.before(following) if following else cls(instruction._placed())
@@ -61,7 +62,8 @@ class Builder:
     @classmethod
     def at_start(cls, block: Block) -> Self:
         """Build after a block's phis and pad."""
-        if block._last is None or not block._last.is_terminator:
+        last = _checked(block, Block)._last
+        if last is None or not last.is_terminator:
             return cls(block, next((each for each in block if not (isinstance(each, Phi) or each.is_pad)), None))
         point = block.insertion_point
         if point is None:
@@ -71,7 +73,7 @@ class Builder:
     @classmethod
     def at_end(cls, block: Block) -> Self:
         """Build before a block's terminator, or at its end if it has none yet."""
-        last = block._last
+        last = _checked(block, Block)._last
         return cls.before(last) if last is not None and last.is_terminator else cls(block)
 
     @property
@@ -90,6 +92,8 @@ class Builder:
 
     @location.setter
     def location(self, location: DILocation | None) -> None:
+        if location is not None and _checked(location, DILocation).metadata is not self._block.function.module.metadata:
+            raise IRError(f"{location!r} belongs to another module")
         self._location = location.text if location else None
 
     def insert(self, instruction: _I) -> _I:
@@ -162,7 +166,7 @@ class Builder:
         """Truncate or extend an integer, if it does not have the type already."""
         if not isinstance(value.type, IntType):
             raise IRError(f"only an integer can be resized, not a value of type {value.type}")
-        if value.type is type:
+        if value.type is _checked(type, IntType):
             return value
         if isinstance(value, ConstantInt):
             return ConstantInt(type, value.signed if signed else value.value)
@@ -184,11 +188,12 @@ class Builder:
     def alloca(self, type: Type, align: int | None = None, name: str | None = None) -> Alloca:
         """A slot at the start of the function, wherever the builder is."""
         function = self._block.function
-        return function.entry.prepend(Alloca(type, None, align, function.module.layout.alloca_address_space, name))
+        space = function.module.layout.alloca_address_space
+        return function.entry.prepend(Alloca(_checked(type, Type), None, align, space, name))
 
     def load(self, type: Type, pointer: Value, align: int | None = None, name: str | None = None) -> Load:
         """Read a value of `type` from memory."""
-        return self.insert(Load(type, pointer, align, name=name))
+        return self.insert(Load(_checked(type, Type), pointer, align, name=name))
 
     def store(self, value: Value, pointer: Value, align: int | None = None) -> Store:
         """Write a value to memory."""
@@ -204,7 +209,7 @@ class Builder:
     ) -> GetElementPtr:
         """The address of a field or an element, as `getelementptr` has it. The flags may be "inbounds" and "nuw"."""
         values = [_value(index, I32 if isinstance(index, int) and abs(index) < 2**31 else I64) for index in indices]
-        return self.insert(GetElementPtr(source_type, pointer, values, flags, name))
+        return self.insert(GetElementPtr(_checked(source_type, Type), pointer, values, flags, name))
 
     def offset(self, pointer: Value, size: Value | int, flags: Iterable[str] = (), name: str | None = None) -> Value:
         """A pointer moved by so many bytes."""
@@ -228,7 +233,7 @@ class Builder:
 
     def intrinsic(self, which: str, result: Type, *arguments: Value, name: str | None = None) -> Call:
         """A call of an intrinsic, which is declared if need be. Give its full name: "llvm.ctpop.i32"."""
-        type = FunctionType(result, [argument.type for argument in arguments])
+        type = FunctionType(result, [_checked(argument, Value).type for argument in arguments])
         return self.call(self._block.function.module.declare(which, type), *arguments, name=name)
 
     def phi(self, type: Type, incoming: Iterable[tuple[Value | int, Block]] = (), name: str | None = None) -> Phi:
@@ -256,6 +261,12 @@ class Builder:
         """End the block by returning."""
         result = self._block.function.function_type.result
         return self.insert(Ret(None if value is None or result is VOID else _value(value, result)))
+
+
+def _checked(given: _T, wanted: type[_T]) -> _T:
+    if not isinstance(given, wanted):
+        raise IRError(f"the builder needs an object of class {wanted.__name__} here, not {given!r}")
+    return given
 
 
 def _value(value: Value | int, type: Type) -> Value:

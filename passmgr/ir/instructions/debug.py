@@ -105,7 +105,12 @@ class DebugRecord(Guarded):
         if name in ("instruction", "kind"):
             raise IRError(f"cannot assign the '{name}' of a DebugRecord: use insert_before, or make a new one")
         value = tuple(value) if name == "values" else value
-        if name in ("variable", "expression", "location") and not isinstance(value, str):
+        if name in ("address", "assignment") and self.kind != "assign":
+            raise IRError(f"only a DebugRecord of the kind 'assign' has an '{name}'")
+        described = value if name == "values" else (value,) if name == "address" else ()
+        if not all(isinstance(each, Value) for each in described):
+            raise IRError(f"a DebugRecord describes values, not {value!r}")
+        if name in ("variable", "expression", "location") and not (isinstance(value, str) and value[:1] == "!"):
             raise IRError(f"the '{name}' of a DebugRecord is the text of a node, not {value!r}")
         self._unwatch()
         put(self, name, value)

@@ -11,6 +11,7 @@ from passmgr.errors import IRError
 from passmgr.ir.basics.constants import Constant, ConstantInt, MetadataValue
 from passmgr.ir.basics.spelling import quote, unquote_bytes
 from passmgr.ir.basics.types import IntType
+from passmgr.ir.metadata import fields as schema
 
 if TYPE_CHECKING:
     from passmgr.ir.metadata.table import Metadata
@@ -141,9 +142,9 @@ class MDNode:
         kind, items = self.kind, self._items()
         if not kind or not all(name for name, _ in items):
             raise IRError(f"{self!r} has no named fields")
-        fields = dict(items) | {name: spell_field(self._table, kind, name, value) for name, value in changed.items()}
-        listed = [f"{name}: {text}" for name, text in fields.items() if changed.get(name or "", text) is not None]
-        return f"{'distinct ' * self.is_distinct}!{kind}({', '.join(listed)})"
+        fields = {name or "": text for name, text in items}
+        fields |= {name: spell_field(self._table, kind, name, value) for name, value in changed.items()}
+        return schema.spell_node(kind, fields, self.is_distinct)
 
     def _read(self, text: str) -> MDOperand:
         if text[0] == "!":
@@ -164,6 +165,17 @@ class MDNode:
         if text[0] == "{" and self.kind == "GenericDINode":
             return self._table.node("!" + text).operands
         return self._table._constant(text)
+
+
+_SORTS = (
+    (MDNode, schema.NODE),
+    (bool, schema.FLAG),
+    (int, schema.NUMBER),
+    (MDKeyword, schema.KEYWORD),
+    (str, schema.STRING),
+    (Constant, schema.CONSTANT),
+    (tuple, schema.TUPLE),
+)
 
 
 def kind_of(definition: str) -> str:
@@ -192,13 +204,19 @@ def spell_operand(table: Metadata, operand: MDOperand) -> str:
 
 
 def spell_field(table: Metadata, kind: str, name: str, value: MDOperand) -> str:
-    """The value of a field of a specialized node."""
+    """The value of a field of a specialized node; "" for None."""
+    taken = schema.sorts_taken(kind, name)
+    if value is None:
+        return ""
+    if next((sort for cls, sort in _SORTS if isinstance(value, cls)), None) not in taken:
+        raise IRError(f"the '{name}' of a {kind} is {' or '.join(taken)}, not {value!r}")
     if isinstance(value, int):
+        if value < 0 and not schema.is_signed(name):
+            raise IRError(f"the '{name}' of a {kind} cannot be negative")
         return str(value).lower()
     if isinstance(value, tuple):
         return spell_tuple(table, value, distinct=False)[1:]
-    takes_any_metadata = name == "extraData" or (kind, name) == ("DITemplateValueParameter", "value")
-    if isinstance(value, str) and not takes_any_metadata:
+    if isinstance(value, str) and schema.NODE not in taken:
         return value if isinstance(value, MDKeyword) else quote(value)
     return spell_operand(table, value)
 

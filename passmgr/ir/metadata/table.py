@@ -12,6 +12,7 @@ from passmgr.ir.basics.constants import Constant, ConstantInt, MetadataValue
 from passmgr.ir.basics.spelling import mentioned_globals, respell_globals, spell_metadata_name, split_list
 from passmgr.ir.basics.types import I32
 from passmgr.ir.metadata.debug_info import VIEWS, DICompileUnit, DILocation, DIScope, DISubprogram, SourceLocation
+from passmgr.ir.metadata.fields import spell_node
 from passmgr.ir.metadata.nodes import MDKeyword, MDNode, MDOperand, kind_of, spell_field, spell_operand, spell_tuple
 
 _SELF = re.compile(r'"[^"]*"|!self\b')
@@ -94,10 +95,8 @@ class Metadata:
 
     def make_node(self, kind: str, /, *, distinct: bool = False, **fields: MDOperand) -> MDNode:
         """A specialized node: `make_node("DIBasicType", name="int", size=32)`. None leaves a field out."""
-        if not re.fullmatch(r"(?:Generic)?DI\w+", kind):
-            raise IRError(f"'{kind}' is not a kind of debug-info node")
-        listed = [f"{key}: {spell_field(self, kind, key, each)}" for key, each in fields.items() if each is not None]
-        return self.node(self.add(f"{'distinct ' * distinct}!{kind}({', '.join(listed)})"))
+        texts = {name: spell_field(self, kind, name, value) for name, value in fields.items()}
+        return self.node(self.add(spell_node(kind, texts, distinct)))
 
     def make_location(self, line: int, column: int, scope: DIScope, inlined_at: DILocation | None = None) -> DILocation:
         """A location in a subprogram or a lexical block."""
@@ -176,6 +175,8 @@ class Metadata:
         """Add or change a module flag. A Python `int` becomes an `i32`, and None removes the flag."""
         if behavior not in _BEHAVIORS:
             raise IRError(f"the behavior of a module flag is one of {', '.join(_BEHAVIORS)}; not '{behavior}'")
+        if value is not None and behavior in ("max", "min") and not isinstance(value, int | ConstantInt):
+            raise IRError(f"a module flag that is merged by '{behavior}' is an integer, not {value!r}")
         nodes = list(self.named(_FLAGS))
         place = next((index for index, node in enumerate(nodes) if node.operands[1:2] == (key,)), len(nodes))
         value = ConstantInt(I32, value) if isinstance(value, int) else value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from passmgr.errors import IRError
 from passmgr.ir.basics.attribute_names import OF_FUNCTIONS
@@ -59,6 +59,13 @@ class Module:
         self._read_again: Callable[[], Module] | None = None  # The reader's: the module as the input had it.
         self._verifier_memo: Any = None
         self._format_data: dict[str, object] = {}  # What a format keeps in order to write the module back.
+
+    if not TYPE_CHECKING:  # A type checker would take this to mean that any attribute can be assigned.
+
+        def __setattr__(self, name, value):
+            if name[0] != "_" and name != "revision" and not hasattr(Module, name):
+                raise AttributeError(f"a Module has no '{name}' to assign", name=name, obj=self)
+            object.__setattr__(self, name, value)
 
     # The target and the source
 

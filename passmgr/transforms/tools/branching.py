@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from passmgr.errors import IRError
-from passmgr.ir import I1, Alloca, Block, Builder, CondBr, Instruction, Value
+from passmgr.ir import I1, Alloca, Block, Builder, CondBr, Instruction, Phi, Value
 from passmgr.ir.semantics import must_precede_ret
 from passmgr.transforms.tools.hints import set_branch_weights
 
@@ -48,8 +48,12 @@ def split_keeping_slots(before: Instruction) -> Block:
 
 
 def _insert_arms(condition: Value, before: Instruction, names: list[str], weights: Sequence[int] | None) -> list[Block]:
+    if not isinstance(condition, Value) or not isinstance(before, Instruction):
+        raise IRError(f"an `if` takes a value and goes before an instruction, not {condition!r} and {before!r}")
     if condition.type is not I1:
         raise IRError(f"a condition has type i1, not {condition.type}")
+    if isinstance(before, Phi) or before.is_pad:
+        raise IRError(f"no `if` can go before '{before}', which must stay at the start of its block")
     if weights is not None and (len(weights) != 2 or min(weights) < 0):
         raise IRError("an `if` takes two weights, and neither may be negative")
     if before.previous is not None and must_precede_ret(before.previous):

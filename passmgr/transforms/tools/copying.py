@@ -103,7 +103,7 @@ def clone_region(blocks: Iterable[Block], sources: Iterable[Block]) -> dict[Valu
 
 def entry_obstacle(region: dict[Block, None]) -> str | None:
     """Why some blocks are not a region that is entered only at its first block, or None if they are."""
-    if not region or len({block.function for block in region}) > 1:
+    if not all(isinstance(block, Block) for block in region) or len({block.function for block in region}) != 1:
         return "it needs blocks, all of one function"
     _, *rest = region
     for block in rest:

@@ -34,6 +34,8 @@ def demote_to_stack(value: Instruction, where: Callable[[Instruction], bool] | N
 
 def demote_phi(phi: Phi) -> Load:
     """Replace a phi by a store in each predecessor and a load, which is returned."""
+    if not isinstance(phi, Phi):
+        raise IRError(f"cannot demote {phi!r}: it is not a phi (see demote_to_stack)")
     if any(block.insertion_point is None for block in (phi.block, *phi.blocks)):
         raise IRError(f"cannot demote '{phi}': a catchswitch leaves no room for a load or a store")
     for value, source in phi.incoming:
@@ -50,6 +52,8 @@ def demote_phi(phi: Phi) -> Load:
 
 def demotion_obstacle(value: Instruction) -> str | None:
     """Why `demote_to_stack` would refuse a value, or None if it would not."""
+    if not isinstance(value, Instruction):
+        return "it is not an instruction"
     if not can_phi(value):
         return "it cannot be kept in memory"
     if must_precede_ret(value) or value.opcode == "callbr":

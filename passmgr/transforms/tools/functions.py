@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from passmgr.errors import IRError
 from passmgr.ir import (
@@ -13,6 +13,7 @@ from passmgr.ir import (
     Call,
     CallBase,
     Constant,
+    ConstantInt,
     Function,
     FunctionType,
     Invoke,
@@ -45,6 +46,8 @@ def clone_function(
     constants = constants or {}
     if function.is_declaration or any(block.address_taken for block in function.blocks):
         raise IRError(f"cannot clone {function.text}: it has no body, or the address of a block is taken")
+    if not all(isinstance(old, Argument) and isinstance(new, Constant) for old, new in constants.items()):
+        raise IRError(f"cannot clone {function.text}: `constants` maps arguments to constants, such as ConstantInt")
     if any(old.function is not function or old.type is not new.type for old, new in constants.items()):
         raise IRError(f"cannot clone {function.text}: each constant must have the type of one of its arguments")
     if any(old.attributes.has(name) for old in constants for name in _PASSED_IN_MEMORY):
@@ -66,15 +69,16 @@ def change_signature(
     function: Function,
     parameters: Sequence[Argument | Type],
     *,
-    supply: Callable[[CallBase, Builder], Sequence[Value]] | None = None,
+    supply: Callable[[CallBase, Builder], Sequence[Value | int]] | None = None,
     result: Type | None = None,
-    returning: Callable[[Value | None, Builder], Value | None] | None = None,
+    returning: Callable[[Value | None, Builder], Value | int | None] | None = None,
     receiving: Callable[[CallBase, Builder], Value] | None = None,
 ) -> Function:
     """Replace a function by one with other parameters or another result, and rewrite its calls. Return the new one.
 
     It keeps the name, the body, the attributes and the debug info. Only a function whose every use is a call can be
-    changed; see `signature_obstacle`. If other modules call it, they are the caller's concern.
+    changed; see `signature_obstacle`. If other modules call it, they are the caller's concern. An `int` does
+    for a constant in what `supply` and `returning` give.
 
     Args:
         function: The function, which is of no use afterwards.
@@ -106,7 +110,7 @@ def change_signature(
     if result is not function.function_type.result:
         for ret in [block.terminator for block in new.blocks if isinstance(block.terminator, Ret)]:
             value = returning(ret.operands[0] if ret.operands else None, Builder.before(ret)) if returning else None
-            ret.block.set_terminator(Ret(value))
+            ret.block.set_terminator(Ret(None if result is VOID else _typed([value], [result], "returning")[0]))
     return new
 
 
@@ -192,13 +196,11 @@ def _rewrite_call(
     call: CallBase,
     callee: Function,
     parameters: Sequence[Argument | Type],
-    supply: Callable[[CallBase, Builder], Sequence[Value]] | None,
+    supply: Callable[[CallBase, Builder], Sequence[Value | int]] | None,
     receiving: Callable[[CallBase, Builder], Value] | None,
 ) -> None:
     wanted = [each for each in parameters if isinstance(each, Type)]
-    supplied = list(supply(call, Builder.before(call))) if supply and wanted else []
-    if [value.type for value in supplied] != wanted:
-        raise IRError(f"`supply` must give values of these types: {', '.join(map(str, wanted))}")
+    supplied = _typed(supply(call, Builder.before(call)), wanted, "supply") if supply and wanted else []
     fresh, fixed, old = iter(supplied), len(call.function_type.parameters), call.details
     arguments = [call.arguments[each.index] if isinstance(each, Argument) else next(fresh) for each in parameters]
     operands = [*arguments, *call.operands[fixed:-1]]  # Variadic arguments and bundles come after the parameters.
@@ -224,7 +226,7 @@ def _rewrite_call(
         builder = builder_after(call)
         if isinstance(call, Invoke) and isinstance(new, Invoke):
             new.set_targets(call.targets)
-        stand_in = receiving(new, builder)
+        (stand_in,) = _typed([receiving(new, builder)], [call.type], "receiving")
     if stand_in.type is call.type:
         call.replace_uses(stand_in)
     if isinstance(new, Invoke):
@@ -232,3 +234,15 @@ def _rewrite_call(
     else:
         new.insert_before(call)
         call.erase()
+
+
+def _typed(given: Iterable[Value | int | None], types: Sequence[Type], callback: str) -> list[Value]:
+    """What a callback gave, with each `int` as a constant."""
+    listed = list(given) if isinstance(given, Iterable) else []
+    values = [
+        ConstantInt(type, each) if isinstance(each, int) else each for each, type in zip(listed, types, strict=False)
+    ]
+    checked = [each for each, type in zip(values, types, strict=False) if isinstance(each, Value) and each.type is type]
+    if not len(listed) == len(checked) == len(types):
+        raise IRError(f"`{callback}` must give values of these types: {', '.join(map(str, types))}; not {given!r}")
+    return checked

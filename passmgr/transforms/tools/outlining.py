@@ -92,6 +92,8 @@ def outlining_obstacle(blocks: Iterable[Block]) -> str | None:
     head = next(iter(region))
     if head.function.attributes.has("presplitcoroutine") or head.function.gc:
         return "it is part of a coroutine, or of a function with a garbage collector"
+    if head is not head.function.entry and all(source in region for source in head.predecessors):
+        return "nothing leads to it"
     if head.is_pad or not all(source.can_split_edge(head) for source in head.predecessors):
         return "it is entered by unwinding, or by an indirect jump"
     for block in region:
@@ -127,8 +129,6 @@ def _give_one_entrance(region: dict[Block, None]) -> tuple[dict[Block, None], Bl
     if head is head.function.entry:
         return dict.fromkeys([split_keeping_slots(head.instructions[0]), *rest]), head
     outside = [source for source in head.predecessors if source not in region]
-    if not outside:
-        raise IRError("cannot outline the region: nothing leads to it")
     return region, head.split_predecessors(outside)
 
 

@@ -72,6 +72,8 @@ def link(modules: Iterable[Module]) -> Module:
 
 def link_into(module: Module, others: Iterable[Module]) -> None:
     """`link`, for a module pass: `module` gets the result. Look its functions and variables up again afterwards."""
+    if isinstance(others, Module):
+        raise IRError("link_into takes a list of other modules, even if there is only one")
     take_over(module, link([module, *others]))
 
 
