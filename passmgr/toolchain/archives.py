@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
-import shutil
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from passmgr.toolchain.driver import ToolchainError, run, write_response_file
+from passmgr.toolchain.driver import ToolchainError, run, tool_beside, write_response_file
 
 
 def is_archive(path: Path) -> bool:
@@ -53,12 +51,7 @@ def pack(archive: Path, members: Sequence[Path], scratch: Path, clang: str) -> N
 
 
 def _ar(clang: str, *words: str | Path) -> bytes:
-    done = run([_find_ar(clang), *map(str, words)], quietly=True)
+    done = run([tool_beside(clang, "llvm-ar") or "ar", *map(str, words)], quietly=True)
     if done.returncode:
         raise ToolchainError(f"ar failed: {os.fsdecode(done.stderr).strip()}")
     return done.stdout
-
-
-@functools.cache
-def _find_ar(clang: str) -> str:
-    return shutil.which("llvm-ar", path=os.path.dirname(os.path.realpath(clang))) or "ar"

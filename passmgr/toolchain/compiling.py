@@ -9,18 +9,25 @@ Both halves get the flags that the driver chose for the whole, so the build's le
 from __future__ import annotations
 
 import contextlib
+import os
+import re
+import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from passmgr.ir import Module
-from passmgr.manager.files import parse, write
+from passmgr.manager.files import encode, parse
 from passmgr.toolchain.depfiles import add_dependencies
 from passmgr.toolchain.driver import Job, show
 from passmgr.toolchain.settings import Settings
 
 NO_OPTIMISER = "-disable-llvm-passes"
 _DONE = "passmgr.done"  # Named metadata of IR that we wrote, so that compiling it later does not run the passes again.
+_KIND_OF_DIAGNOSTIC = re.compile(rb"\[-[WR][^]\s]+\]")
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+# Given IR, clang takes an offset into the source for one into the IR, and quotes whatever line it finds there.
+_FALSE_LOCATION = re.compile(rb"^<stdin>:\d+:\d+: (.*\n)(?: *\d* \|.*\n)*", re.MULTILINE)
 
 
 class Unit(NamedTuple):
@@ -53,10 +60,9 @@ def compile_with_passes(unit: Unit, settings: Settings) -> int:
         show(front.stderr)
         raise
     if changed:
-        show(front.stderr)
         if job.action in ("-emit-llvm", "-emit-llvm-bc"):
             module.metadata.set_named(_DONE, [])
-        status = generate_code(job, module, unit.scratch, optimised=settings.at_end)
+        status = back_half(unit, module, front, optimised=settings.at_end)
     else:
         # Text does not keep the order of use lists, which sways LLVM. So this is the way to get clang's own code.
         status = job.run(unit.scratch, unit.stdin).returncode
@@ -70,19 +76,40 @@ def front_half(job: Job, path: Path, *, optimised: bool) -> Job:
     return front if optimised else front.without(valued=["-opt-record-file"]).adding(NO_OPTIMISER)
 
 
-def generate_code(job: Job, module: Module, scratch: Path, *, optimised: bool) -> int:
-    """Finish the job from a module, which LLVM has `optimised` already or will now."""
+def back_half(unit: Unit, module: Module, front: subprocess.CompletedProcess[bytes], *, optimised: bool) -> int:
+    """Finish a unit from its module, and show what both halves said.
+
+    Without the source, clang cannot say where a diagnostic of its back end belongs. So when there is one, clang also
+    compiles the unit alone, and if it finds the same faults, its account is the one shown.
+    """
+    back = generate_code(unit.job, module, unit.scratch, optimised=optimised)
+    messages = front.stderr + back.stderr
+    if back.stderr and b"[-R" not in back.stderr:  # Remarks are about the code that the passes left.
+        alone = unit.job.run(unit.scratch, unit.stdin, quietly=True)
+        kinds = [sorted(_KIND_OF_DIAGNOSTIC.findall(each)) for each in (messages, alone.stderr)]
+        if kinds[0] == kinds[1] and alone.returncode == back.returncode:
+            messages = alone.stderr
+        else:
+            name = os.fsencode(unit.source)
+            plain = _COLOUR.sub(b"", back.stderr)
+            messages = front.stderr + _FALSE_LOCATION.sub(lambda found: name + b": " + found[1], plain)
+        if not back.returncode:  # Its files have been overwritten.
+            back = generate_code(unit.job, module, unit.scratch, optimised=optimised)
+    show(messages, front.stdout + back.stdout)
+    return back.returncode
+
+
+def generate_code(job: Job, module: Module, scratch: Path, *, optimised: bool) -> subprocess.CompletedProcess[bytes]:
+    """Quietly finish the job from a module, which LLVM has `optimised` already or will now."""
     if job.level == "0" and job.language != "ir" and "-disable-O0-optnone" not in job.words:
         for function in module.definitions:  # As clang marks them, for the sake of a link with LTO.
             attributes = function.attributes
             if attributes.has("noinline") and not any(map(attributes.has, ("optsize", "minsize", "optdebug"))):
                 function.attributes = attributes.adding("optnone")
-    path = scratch / "passed.ll"
-    write(module, path)
-    back = job.reading_ir(path)
+    back = job.reading_ir()
     if optimised:
         back = back.without(valued=["-opt-record-file"]).adding(NO_OPTIMISER)
-    return back.run(scratch).returncode
+    return back.run(scratch, encode(str(module)), quietly=True)
 
 
 def depend_on_the_passes(job: Job, settings: Settings) -> None:

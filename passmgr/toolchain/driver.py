@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -87,10 +88,13 @@ class Job:
         """A compiler's job with more flags, before its `-x LANGUAGE SOURCE`."""
         return Job((*self.words[:-3], *flags, *self.words[-3:]))
 
-    def reading_ir(self, path: Path) -> Job:
-        """A compiler's job on a file of IR in place of its source. What it said of its flags is not said again."""
+    def reading_ir(self) -> Job:
+        """A compiler's job on IR from standard input. What it said of its flags is not said again.
+
+        The name of a temporary file would end up in the object, as AddressSanitizer's name for the module.
+        """
         job = self.without("-discard-value-names", valued=("-dependency-file", "-MT", "-serialize-diagnostic-file"))
-        return Job((*job.words[:-3], "-Wno-unknown-warning-option", "-Wno-override-module", "-x", "ir", str(path)))
+        return Job((*job.words[:-3], "-Wno-unknown-warning-option", "-Wno-override-module", "-x", "ir", "-"))
 
     def emitting_ir(self, path: Path) -> Job:
         """A compiler's job with IR as text for its output."""
@@ -130,8 +134,8 @@ def plan(clang: Sequence[str], words: Sequence[str], scratch: Path) -> Plan | No
     return Plan(jobs, text if "-v" in words else _BANNER.sub("", rest))
 
 
-def check_version(clang: str, banner: str) -> None:
-    """Refuse a clang whose IR we cannot read, given what it says of itself."""
+def check_version(clang: str, banner: str) -> str:
+    """Refuse a clang whose IR we cannot read, given what it says of itself. Return its major version, if it says."""
     found = _VERSION.search(banner)
     if found is None and "clang" not in banner:
         raise ToolchainError(f"{clang} is not a clang; name one with --clang or PASSMGR_CLANG")
@@ -140,6 +144,7 @@ def check_version(clang: str, banner: str) -> None:
             f"{clang} is clang {found[1]}, and passmgr needs {OLDEST_CLANG} or later;"
             " name a newer one with --clang or PASSMGR_CLANG"
         )
+    return found[1] if found else ""
 
 
 def run(
@@ -164,10 +169,17 @@ def run(
         raise ToolchainError(f"cannot run {words[0]}: {error.strerror}") from None
 
 
-def show(messages: bytes) -> None:
-    """Pass on what a tool said."""
-    sys.stderr.buffer.write(messages)
-    sys.stderr.flush()
+def show(messages: bytes, output: bytes = b"") -> None:
+    """Pass on what a tool said, and what it wrote to standard output."""
+    for stream, data in ((sys.stdout, output), (sys.stderr, messages)):
+        stream.flush()
+        stream.buffer.write(data)
+        stream.flush()
+
+
+def tool_beside(clang: str, name: str) -> str | None:
+    """The path of one of LLVM's tools, from the same release as a clang."""
+    return shutil.which(name, path=os.path.dirname(os.path.realpath(clang)))
 
 
 def write_response_file(path: Path, words: Iterable[str]) -> str:

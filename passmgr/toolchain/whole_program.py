@@ -10,25 +10,28 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from passmgr.ir import Module
-from passmgr.manager.files import parse, write
+from passmgr.manager.files import encode, parse
 from passmgr.toolchain import archives
 from passmgr.toolchain.carrying import Carried, carried_lines, carry, decode
-from passmgr.toolchain.compiling import Unit, depend_on_the_passes, front_half, generate_code
-from passmgr.toolchain.driver import Job, ToolchainError, show
+from passmgr.toolchain.compiling import Unit, back_half, depend_on_the_passes, front_half, generate_code
+from passmgr.toolchain.driver import Job, ToolchainError, run, show, tool_beside, write_response_file
 from passmgr.toolchain.ledger import CARRIED
 from passmgr.toolchain.settings import Settings
 from passmgr.transforms import link
 
 _LEVELS = ("0", "g", "1", "z", "s", "2", "3", "fast")
 _OF_ONE_UNIT = ("-o", "-split-dwarf-file", "-split-dwarf-output", "-opt-record-file", "-include-pch")
-_SYSTEM_FOLDERS = ("/usr/lib", "/lib")
+_SYSTEM_FOLDERS = ("/usr/lib/", "/usr/lib32/", "/usr/lib64/", "/lib/", "/lib32/", "/lib64/")
+_NAME = re.compile(r"[\w.$]+")
 
 
 def compile_carrying_ir(unit: Unit, settings: Settings) -> int:
@@ -40,21 +43,23 @@ def compile_carrying_ir(unit: Unit, settings: Settings) -> int:
     if job.action not in ("-emit-obj", "-S"):
         settings.pass_through(unit.source, "compiled to IR, which is never linked")
         return job.run(unit.scratch, unit.stdin).returncode
-    if status := front_half(job, path, optimised=False).run(unit.scratch, unit.stdin).returncode:
-        return status
+    front = front_half(job, path, optimised=False).run(unit.scratch, unit.stdin, quietly=True)
+    if front.returncode:
+        show(front.stderr)
+        return front.returncode
     text = path.read_bytes().decode("utf-8", "surrogateescape")
     module = parse(text, path=f"<the IR of {unit.source}>")
     flags = job.without(valued=(*_OF_ONE_UNIT, "-dependency-file", "-MT")).words[1:]
     carry(module, [Carried(unit.source, list(flags), text).encode()])
     settings.pass_through(unit.source, CARRIED)
-    status = generate_code(job, module, unit.scratch, optimised=False)
+    status = back_half(unit._replace(job=job), module, front, optimised=False)
     depend_on_the_passes(job, settings)
     return status
 
 
 def link_whole_program(job: Job, clang: Sequence[str], scratch: Path, settings: Settings) -> int:
     """Do what the linker's job does, with the passes run on all the IR that it would link."""
-    trial = scratch / "trial"
+    job, trial = Job(tuple(_expanded(job.words))), scratch / "trial"
     lenient = ("-t", "--unresolved-symbols=ignore-all")  # A pass may yet define what is missing.
     tried = Job((*job.without(valued=["-o"]).words, *lenient, "-o", str(trial))).run(scratch, quietly=True)
     lines = [] if tried.returncode or "-r" in job.words else carried_lines(trial.read_bytes())
@@ -63,16 +68,26 @@ def link_whole_program(job: Job, clang: Sequence[str], scratch: Path, settings: 
     whole = scratch / "whole.o"
     relink = _Relink(job, os.fsdecode(tried.stdout), set(lines), clang[0], scratch)
     words = relink.words_with(whole)
+    for line in lines:
+        if line not in relink.taken_out:
+            settings.pass_through(decode(line, job.output or "").source, "in an object that cannot be replaced")
+    if not (lines := [line for line in lines if line in relink.taken_out]):
+        return job.run(scratch).returncode
     units = [decode(line, job.output or "") for line in lines]
     # One set of flags has to serve for all: that of a unit with sanitizers, and with the most optimisation.
     jobs = [Job((clang[0], *unit.flags)).adding("-o", str(whole)) for unit in units]
     best = max(jobs, key=lambda each: (any(w.startswith("-fsanitize=") for w in each.words), _rank(each.level)))
-    best = best.without("-S", "-emit-obj").adding("-emit-obj")
+    best = best.without("-S", "-emit-obj").adding("-emit-obj", "-w")  # Each unit has had its warnings.
 
-    module = link(unit.module() for unit in units)
-    pinned = [item for name in sorted(relink.needed) if (item := module.get(name)) and not item.is_declaration]
+    wrapped = re.findall(r"(?:^|\0)--?wrap[=\0]([^\0]+)", "\0".join(job.words))
+    module = link(_with_wrappers(unit.module(), wrapped) for unit in units)
+    needed = {*_names_in_flags(job), *(f"__wrap_{name}" for name in wrapped)}
+    needed |= _symbols(relink.others(), clang[0], scratch) | _symbols([trial], clang[0], scratch, "-D")
+    pinned = [item for name in sorted(needed) if (item := module.get(name)) and not item.is_declaration]
     pinned = [item for item in pinned if not item.is_local and item not in module.used]
-    if pinned:  # Objects without IR name these, so no pass may make them local or remove them.
+    if (
+        pinned
+    ):  # The linker, other objects or the loader may ask for these, so no pass may make them local or remove them.
         module.used = (*module.used, *pinned)
     if settings.at_end:
         module = _optimised(best, module, scratch)
@@ -80,7 +95,9 @@ def link_whole_program(job: Job, clang: Sequence[str], scratch: Path, settings: 
     if names := {item.name for item in pinned}:
         module.used = [item for item in module.used if item.name not in names]
     carry(module, lines)
-    return generate_code(best, module, scratch, optimised=settings.at_end) or Job(words).run(scratch).returncode
+    compiled = generate_code(best, module, scratch, optimised=settings.at_end)
+    show(compiled.stderr)
+    return compiled.returncode or Job(words).run(scratch).returncode
 
 
 def extract(data: bytes, path: str) -> Module:
@@ -95,11 +112,12 @@ class _Relink:
     """The linker's inputs, less the objects whose IR has been joined."""
 
     def __init__(self, job: Job, trace: str, joined: set[bytes], clang: str, scratch: Path) -> None:
-        self.needed: set[str] = set()
-        """The symbols that the remaining objects leave undefined."""
+        self.taken_out: set[bytes] = set()
+        """The units whose objects `words_with` left out. It cannot reach those that a linker script names."""
         self._job, self._joined, self._clang, self._scratch = job, joined, clang, scratch
         # A linker names an archive by itself, as `lib.a(member.o)`, or as `(lib.a)member.o`.
         traced = [re.sub(r"^\((.*)\).*$|\(.*\)$", lambda found: found[1] or "", line) for line in trace.splitlines()]
+        self._traced = list(dict.fromkeys(traced))
         self._by_name = {os.path.basename(path): path for path in reversed(traced)}
         self._stand_ins: dict[str, list[str] | None] = {}
 
@@ -116,40 +134,97 @@ class _Relink:
             waiting = waiting if stand_in is None else []
         return (*words, *waiting)
 
+    def others(self) -> list[Path]:
+        """The objects and archives that are still linked, with those that the linker finds by itself."""
+        stand_ins = {os.path.realpath(path): files for path, files in self._stand_ins.items() if files is not None}
+        paths = [Path(each) for path in self._traced for each in stand_ins.get(os.path.realpath(path), [path])]
+        return [path for path in paths if archives.is_archive(path) or _is_object(path)]
+
     def _without_joined(self, path: Path) -> list[str] | None:
         """What to link in place of a file, or None if that is the file itself."""
-        is_archive = archives.is_archive(path)
-        if not is_archive:
-            return None if not archives.first_bytes(path).startswith(b"\x7fELF") or self._stays(path) else []
+        if not archives.is_archive(path):
+            return [] if self._take_out(path) else None
         if os.path.realpath(path).startswith(_SYSTEM_FOLDERS):
             return None
         folder = self._scratch / f"archive{len(self._stand_ins)}"
         members = archives.unpack(path, folder / "members", self._clang)
-        kept = [member for member in members if self._stays(member)]
+        kept = [member for member in members if not self._take_out(member)]
         if len(kept) == len(members):
             return None
         folder.mkdir(exist_ok=True)
         archives.pack(folder / path.name, kept, self._scratch, self._clang)
         return [str(folder / path.name)]
 
-    def _stays(self, path: Path) -> bool:
-        data = path.read_bytes()
-        if not data.startswith(b"\x7fELF"):
-            return True
-        elf = ELFFile(io.BytesIO(data))
-        if elf["e_type"] == "ET_REL" and self._joined.intersection(carried_lines(data)):
+    def _take_out(self, path: Path) -> bool:
+        """Whether the joined IR holds all of an object. After `ld -r`, it may have code from other sources too."""
+        data = path.read_bytes() if _is_object(path) else b""
+        lines = carried_lines(data)
+        if not data.startswith(b"\x7fELF") or self._joined.isdisjoint(lines):
             return False
-        if not os.path.realpath(path).startswith(_SYSTEM_FOLDERS) or elf["e_type"] == "ET_REL":
-            for table in elf.iter_sections():
-                symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
-                self.needed.update(symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF")
+        tables = [each for each in ELFFile(io.BytesIO(data)).iter_sections() if isinstance(each, SymbolTableSection)]
+        local = [symbol for table in tables for symbol in islice(table.iter_symbols(), table["sh_info"])]
+        if sum(symbol["st_info"]["type"] == "STT_FILE" and bool(symbol.name) for symbol in local) > len(lines):
+            return False
+        self.taken_out.update(lines)
+        self._stand_ins[str(path)] = []  # A linker names the members of a thin archive as it does other objects.
         return True
 
 
+def _is_object(path: Path) -> bool:
+    """Whether a file is bitcode or a relocatable ELF object."""
+    start = archives.first_bytes(path)
+    if not start.startswith(b"\x7fELF"):
+        return start.startswith(b"BC\xc0\xde")
+    with path.open("rb") as file:
+        return file.read(18)[16:] in (b"\1\0", b"\0\1")
+
+
+def _expanded(words: Iterable[str]) -> Iterator[str]:
+    """A linker's words, with those of each `@file` in its place."""
+    for word in words:
+        if word.startswith("@") and os.path.isfile(word[1:]):
+            try:
+                yield from _expanded(shlex.split(os.fsdecode(Path(word[1:]).read_bytes())))
+            except ValueError as error:
+                raise ToolchainError(f"cannot read {word[1:]}: {error}") from None
+        else:
+            yield word
+
+
+def _with_wrappers(module: Module, wrapped: Iterable[str]) -> Module:
+    """Do what `--wrap` does to a unit's undefined symbols, since joining resolves them before the linker can."""
+    for name in wrapped:
+        if (item := module.get(name)) and item.is_declaration:
+            if wrapper := module.get(f"__wrap_{name}"):
+                item.replace_uses(wrapper)
+            else:
+                item.name = f"__wrap_{name}"
+    return module
+
+
+def _names_in_flags(job: Job) -> Iterator[str]:
+    """All that may be a symbol in the linker's flags and scripts, as with `-e`, `-u` and `--defsym`."""
+    yield "_start"
+    for before, word in zip(job.words, job.words[1:], strict=False):
+        script = word if before in ("-T", "--script") else "".join(re.findall(r"^(?:-T|--script=)(.+)", word))
+        if os.path.isfile(script):
+            yield from _NAME.findall(os.fsdecode(Path(script).read_bytes()))
+        elif before != "-o" and not os.path.exists(word):
+            yield from _NAME.findall(re.sub(r"^-[eu]", "", word))
+
+
+def _symbols(files: Sequence[Path], clang: str, scratch: Path, *flags: str) -> set[str]:
+    """The global symbols that files use or define. A definition counts, since it may override a weak one in the IR."""
+    if not files:
+        return set()
+    listed = write_response_file(scratch / "symbols", map(str, files))
+    done = run([tool_beside(clang, "llvm-nm") or "nm", "-g", "-P", *flags, listed], quietly=True)
+    return set(re.findall(r"^[^\s@]+", os.fsdecode(done.stdout), re.MULTILINE))
+
+
 def _optimised(job: Job, module: Module, scratch: Path) -> Module:
-    before, after = scratch / "joined.ll", scratch / "optimised.ll"
-    write(module, before)
-    done = job.reading_ir(before).emitting_ir(after).run(scratch, quietly=True)
+    after = scratch / "optimised.ll"
+    done = job.reading_ir().emitting_ir(after).run(scratch, encode(str(module)), quietly=True)
     show(done.stderr)
     if done.returncode:
         raise ToolchainError("clang could not optimise the whole program")

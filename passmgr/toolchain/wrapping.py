@@ -37,8 +37,7 @@ def run_clang(
         return driver.run([*clang, *words]).returncode
     stdin = sys.stdin.buffer.read() if any(job.source == "-" for job in plan.jobs) else None
     driver.show(os.fsencode(plan.messages))
-    if any(word.startswith("-MJ") for word in words):  # The driver writes that file itself.
-        driver.run([*clang, *words, "-fdriver-only"], b"", quietly=True)
+    _write_compilation_database(clang, words)
 
     origins: dict[str | None, str] = {}  # The source behind each file that a job makes.
     lost: set[str | None] = set()
@@ -57,7 +56,9 @@ def run_clang(
             elif job.action is None or feeds_compiler:
                 if is_first and not feeds_compiler and not job.language.endswith("header"):
                     settings.pass_through(name, "assembly" if _is_assembly(job) else "makes no code")
-                code = job.run(scratch, stdin if job.source == "-" else None).returncode
+                # With -save-temps, this job writes the IR on which the passes will run.
+                step = job.adding("-disable-O0-optnone") if feeds_compiler and job.action else job
+                code = step.run(scratch, stdin if job.source == "-" else None).returncode
             else:
                 output = os.path.abspath(job.output or "")
                 which = variant or ("" if output.startswith(str(scratch)) else output)
@@ -69,6 +70,15 @@ def run_clang(
             status = status or code
             lost.add(job.output)
     return status
+
+
+def _write_compilation_database(clang: Sequence[str], words: Sequence[str]) -> None:
+    """The driver writes the file of `-MJ` itself, in no job."""
+    names = [word[3:] or after for word, after in zip(words, [*words[1:], ""], strict=True) if word.startswith("-MJ")]
+    if names:
+        driver.run([*clang, *words, "-fdriver-only"], b"", quietly=True)
+        if (path := Path(names[-1])).is_file():
+            path.write_bytes(path.read_bytes().replace(b', "-fdriver-only"', b""))
 
 
 def _compile(unit: Unit, settings: Settings) -> int:

@@ -15,7 +15,7 @@ import pytest
         ("-O2 -g -gsplit-dwarf", "start"),
         ("-O2 -flto=thin -fuse-ld=lld", "start"),
         ("-O2 -flto -fuse-ld=lld", "end"),
-        ("-O1 -save-temps", "start"),
+        ("-O0 -save-temps", "start"),
         ("-O1 -fno-integrated-as", "end"),
     ],
 )
@@ -62,6 +62,7 @@ def test_a_sanitizer_runs_once(project, at):
     project.write({"a.c": "int f(int *p) { return *p + 4100; }"})
     text = project.cc("-O1", "-fsanitize=address", "-S", "a.c", "-o-", flags=f"-passes=bump --at={at}").stdout
     assert "$4200" in text and text.count("callq\t__asan_report_load4") == 1
+    assert str(project.temporary) not in text
 
 
 @pytest.mark.parametrize("passes", ["bump", ""])
@@ -73,6 +74,28 @@ def test_diagnostics_are_clangs_own(project, words, passes):
     theirs = subprocess.run(["clang-22", *words], cwd=project.folder, capture_output=True, text=True)
     assert theirs.stderr
     assert project.cc(*words, flags=f"-passes={passes}", status=theirs.returncode).stderr == theirs.stderr
+
+
+@pytest.mark.parametrize("flag", ["-Wall", "-Werror"])
+def test_so_are_those_of_its_back_end(project, flag):
+    project.write({"a.c": 'void f(int) __attribute__((warning("no")));\nvoid g(void) { f(4100); }'})
+    words = (flag, "-S", "a.c")
+    theirs = subprocess.run(["clang-22", *words], cwd=project.folder, capture_output=True, text=True)
+    assert project.cc(*words, status=theirs.returncode).stderr == theirs.stderr
+    assert theirs.returncode or "$4200" in (project.folder / "a.s").read_text()
+
+
+def test_a_warning_that_the_passes_cause_names_the_source(project):
+    source = 'void f(void) __attribute__((warning("no")));\nvoid g(void) { int n = 4100; if (n > 4150) f(); }'
+    project.write({"a.c": source})
+    message = project.cc("-O1", "-c", "a.c").stderr
+    assert message.startswith("a.c: warning: call to 'f'") and message.endswith("]\n1 warning generated.\n")
+
+
+def test_a_depfile_on_standard_output_and_a_compilation_database(project):
+    assert project.cc("-c", "value.c", "-MD", "-MF", "-", "-MJ", "entry").stdout == "value.o: value.c\n"
+    entry = (project.folder / "entry").read_text()
+    assert '"file": "value.c"' in entry and "driver-only" not in entry
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
