@@ -31,8 +31,8 @@ def rustc() -> int:
 
     words = sys.argv[1:]
     if rust.LINKING in os.environ:
-        linked = rust.linked_crate()
-        return with_scratch(lambda scratch: rust.run_linker(words, linked, _clang(), scratch, settings()))
+        linked, shared = rust.linked_crate()
+        return with_scratch(lambda _: rust.run_linker(words, linked, _clang(), shared, settings()))
     if words and os.path.basename(words[0]) == os.path.basename(sys.argv[0]):
         del words[0]  # With --dependencies, cargo wraps a member of the workspace twice.
     if not words:
@@ -48,7 +48,8 @@ def _stand_in(clang: list[str]) -> int:
     words, flags = sys.argv[1:], os.environ.get(FLAGS)
     if flags is None or shortcuts.makes_no_code(words) or shortcuts.is_probe(words):
         _become([*clang, *words])
-    if shortcuts.has_no_source(words) and ("whole-program" not in str(flags) or len(words) < 2):
+    may_link = any(not word.startswith("-") or word.startswith(("-l", "-Wl,")) for word in words)
+    if shortcuts.has_no_source(words) and not (may_link and "whole-program" in str(flags)):
         _become([*clang, *words])
 
     from passmgr.cli.build_flags import settings_from_environment

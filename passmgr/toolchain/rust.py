@@ -7,6 +7,7 @@ then finish that: in the library once rustc has written it, or, for a program, i
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import json
 import os
 import re
@@ -23,6 +24,7 @@ from passmgr.toolchain.wrapping import run_clang
 
 LINKING = "PASSMGR_RUSTC_LINKING"
 """The variable that tells our stand-in for the linker which crate it links."""
+_MESSAGES = "messages"
 _AS_BITCODE = ("linker-plugin-lto", "no-prepopulate-passes", "codegen-units=1")
 _REPLACED = ("incremental", "codegen-units", "lto", "linker", "linker-plugin-lto", "embed-bitcode")
 
@@ -74,14 +76,15 @@ def run_rustc(rustc: Sequence[str], crate: Crate, clang: str, scratch: Path, set
     """Do what `rustc` does for a crate, with the passes. `ourselves` is the program that calls `run_linker`."""
     if reason := settings.excludes(crate.source):
         settings.pass_through(crate.source, reason)
+    if reason and not _uses_lto(crate):  # rustc's own LTO would look for bitcode in the libraries that we finished.
         status = driver.run([*rustc, *crate.words]).returncode
     else:
         options = [*_AS_BITCODE, f"linker={ourselves}"]
         options += ["split-debuginfo=off"] * (crate.option("split-debuginfo") is not None)
         words = [*_without_options(crate.words, _REPLACED), *(f"-C{option}" for option in options)]
-        messages = scratch / "messages"
+        messages = scratch / _MESSAGES
         messages.touch()
-        told = {LINKING: json.dumps([str(messages), crate.words])}
+        told = {LINKING: json.dumps([str(scratch), crate.words])}
         status = driver.run([*rustc, *words], environment=told).returncode
         driver.show(messages.read_bytes())
         for library in (crate.output("lib", ".rlib"), crate.output("lib", ".a")):
@@ -93,13 +96,16 @@ def run_rustc(rustc: Sequence[str], crate: Crate, clang: str, scratch: Path, set
     return status
 
 
-def linked_crate() -> Crate:
-    """In the stand-in for the linker: the crate. rustc hides a linker's messages, so from here on they go to a file."""
-    messages, words = json.loads(os.environ[LINKING])
-    with open(messages, "ab") as file:
+def linked_crate() -> tuple[Crate, Path]:
+    """In the stand-in for the linker: the crate, and the scratch folder of the stand-in for rustc.
+
+    rustc hides a linker's messages, so from here on they go to a file there.
+    """
+    scratch, words = json.loads(os.environ[LINKING])
+    with Path(scratch, _MESSAGES).open("ab") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
-    return Crate(words)
+    return Crate(words), Path(scratch)
 
 
 def run_linker(words: Sequence[str], crate: Crate, clang: str, scratch: Path, settings: Settings) -> int:
@@ -124,7 +130,7 @@ def _finish_library(library: Path, crate: Crate, clang: str, scratch: Path, sett
     try:
         if bitcode := list(filter(_is_bitcode, members)):
             for member in bitcode:
-                _finish(member, crate, clang, scratch, settings).replace(member)
+                shutil.copyfile(_finish(member, crate, clang, scratch, settings), member)
             archives.pack(library, members, scratch, clang)
     except BaseException:
         library.unlink(missing_ok=True)
@@ -133,14 +139,18 @@ def _finish_library(library: Path, crate: Crate, clang: str, scratch: Path, sett
 
 def _finish(bitcode: Path, crate: Crate, clang: str, scratch: Path, settings: Settings) -> Path:
     """Compile bitcode as rustc would have. Only the crate's own goes through the passes."""
-    folder = Path(tempfile.mkdtemp(dir=scratch))
+    folder = scratch / hashlib.sha256(bitcode.read_bytes()).hexdigest()
+    finished = folder / "finished.o"
+    if finished.exists():  # A crate of several types has the same code in each.
+        return finished
+    folder.mkdir()
     level = crate.option("opt-level") or ("3" if "-O" in crate.words else "0")
     words = ["-c", f"-O{level}", "-ffunction-sections", "-fdata-sections", "-fno-addrsig", "-Wno-override-module"]
     words += ["-fno-pic" if crate.option("relocation-model") == "static" else "-fPIC", "-mllvm", "-trap-unreachable"]
     words += [f"--target={target}" for target in map(_for_clang, crate.values("--target"))]
     words += [each for value in (crate.option("llvm-args") or "").split() for each in ("-mllvm", value)]
-    words += ["-o", str(folder / bitcode.name), "-x", "ir", str(bitcode)]
-    if bitcode.name.startswith(f"{crate.stem}.") and "-cgu." in bitcode.name:
+    words += ["-o", str(finished), "-x", "ir", str(bitcode)]
+    if bitcode.name.startswith(f"{crate.stem}.") and "-cgu." in bitcode.name and not settings.excludes(crate.source):
         own = dataclasses.replace(settings, whole_program=False, only=())
         status = run_clang([clang], words, folder, own, crate.source, crate.stem)
     else:
@@ -150,7 +160,7 @@ def _finish(bitcode: Path, crate: Crate, clang: str, scratch: Path, settings: Se
             f"{crate.source}: {clang} could not compile rustc's IR."
             " It must be at least as new as the LLVM that 'rustc -vV' names"
         )
-    return folder / bitcode.name
+    return finished
 
 
 def _for_clang(target: str) -> str:
