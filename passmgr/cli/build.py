@@ -8,6 +8,8 @@ examples:
 from __future__ import annotations
 
 import argparse
+import contextlib
+import hashlib
 import os
 import shlex
 import shutil
@@ -23,11 +25,13 @@ from time import perf_counter
 from passmgr.cli import build_flags, compilers
 from passmgr.cli.compiler_process import STOPPING_SIGNALS
 from passmgr.cli.console import Parser, tell, warn
+from passmgr.manager.reuse.store import default_folder
 from passmgr.toolchain import driver, ledger
 from passmgr.toolchain.driver import ToolchainError
 from passmgr.toolchain.shortcuts import find_clang
 
 _SECONDS_TO_STOP = 1
+_TOOLS_OF_CMAKE = ("llvm-ar", "llvm-ranlib", "clang-scan-deps")
 
 
 def add_arguments(parser: Parser) -> None:
@@ -52,20 +56,20 @@ def run(arguments: argparse.Namespace) -> int:
     clang = find_clang(named)
     if clang is None:
         raise ToolchainError(compilers.NO_CLANG.format(named or "clang"))
-    driver.check_version(clang, os.fsdecode(driver.run([clang, "--version"], b"", quietly=True).stdout))
+    version = driver.check_version(clang, os.fsdecode(driver.run([clang, "--version"], b"", quietly=True).stdout))
 
     started = perf_counter()
     with tempfile.TemporaryDirectory(prefix="passmgr-build-", ignore_cleanup_errors=True) as folder:
-        status = _run_command(arguments.command, _environment(arguments, clang, folder))
+        status = _run_command(arguments.command, _environment(arguments, clang, version, folder))
         entries = list(ledger.read(Path(folder)).values())
-    tell(f"passmgr: {ledger.summary(entries, perf_counter() - started)}")
+    tell(f"passmgr: {ledger.summary(entries, perf_counter() - started, failed=status != 0)}")
     if arguments.report is not None and os.path.isdir(arguments.report):
         ledger.write_index(Path(arguments.report))
         tell(f"  reports: {os.path.join(arguments.report, 'index.html')}")
     return status
 
 
-def _environment(arguments: argparse.Namespace, clang: str, ledger_folder: str) -> dict[str, str]:
+def _environment(arguments: argparse.Namespace, clang: str, version: str, ledger_folder: str) -> dict[str, str]:
     folders = [os.path.dirname(os.path.abspath(sys.argv[0])), sysconfig.get_path("scripts"), *os.get_exec_path()]
     found = shutil.which("passmgr-cc", path=os.pathsep.join(folders))
     if found is None:
@@ -75,10 +79,11 @@ def _environment(arguments: argparse.Namespace, clang: str, ledger_folder: str) 
     prefix = "" if " " in folder else os.path.join(folder, "")
     wrapper = os.path.join(folder, "passmgr-rustc")
     variables = {
-        "PATH": os.pathsep.join(dict.fromkeys([*os.get_exec_path(), folder])),
+        "PATH": os.pathsep.join(dict.fromkeys([*os.get_exec_path(), folder, _tools_for_cmake(clang, version)])),
         "CC": f"{prefix}passmgr-cc",
         "CXX": f"{prefix}passmgr-c++",
         "RUSTC_WORKSPACE_WRAPPER": wrapper,
+        "CCACHE_DISABLE": "1",  # ccache knows nothing of the passes, and would give objects made by other ones.
         compilers.FLAGS: shlex.join(arguments.flags),
         compilers.HOME: os.getcwd(),
         compilers.LEDGER: ledger_folder,
@@ -90,6 +95,20 @@ def _environment(arguments: argparse.Namespace, clang: str, ledger_folder: str) 
     if other := next((each for each in theirs if each and each != wrapper), None):
         variables[compilers.OTHER_RUSTC_WRAPPER] = other
     return os.environ | variables
+
+
+def _tools_for_cmake(clang: str, version: str) -> str:
+    """A folder of links to the tools that CMake needs for LTO and C++20, under the names by which it looks for them.
+
+    It takes the `passmgr-` of our compilers for a cross compiler's prefix. It remembers the links, so they must last.
+    """
+    folder = default_folder().parent.absolute() / "tools" / hashlib.sha256(os.fsencode(clang)).hexdigest()[:8]
+    for name in _TOOLS_OF_CMAKE:
+        if tool := driver.tool_beside(clang, name) or shutil.which(f"{name}-{version}"):
+            with contextlib.suppress(OSError):  # The link is there already, or the build has to do without.
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / f"passmgr-{name}-{version}").symlink_to(tool)
+    return str(folder)
 
 
 def _run_command(command: Sequence[str], environment: dict[str, str]) -> int:

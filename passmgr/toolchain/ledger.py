@@ -41,7 +41,7 @@ def read(folder: Path) -> dict[str, Entry]:
     return dict(sorted(entries.items(), key=lambda item: (item[1].source, item[0])))
 
 
-def summary(entries: list[Entry], seconds: float) -> str:
+def summary(entries: list[Entry], seconds: float, *, failed: bool) -> str:
     """What `passmgr build` says when the command has ended."""
     modules = [entry for entry in entries if not entry.passed_through]
     reasons: dict[str, list[str]] = {}
@@ -55,6 +55,8 @@ def summary(entries: list[Entry], seconds: float) -> str:
             f"{len(modules)} module{'s' * (len(modules) > 1)} went through the passes, and {changed} changed;"
             f" {in_passes:.1f} s in the passes, {seconds:.1f} s in all"
         ]
+    elif failed and not entries:
+        lines = ["no module went through the passes before the command failed"]
     else:
         lines = ["no module went through the passes, for the reasons below" if entries else _NOTHING_COMPILED]
     lines += [f"{amount:>9} {pass_name} - {name}" for (pass_name, name), amount in sorted(counts.items())]

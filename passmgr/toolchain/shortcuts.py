@@ -6,7 +6,14 @@ OLDEST_CLANG, NEWEST_CLANG = 15, 22
 _NOT_COMPILING = ("-E", "-M", "-MM", "-fsyntax-only", "-###", "--version", "--help", "-cc1", "-cc1as")
 _TAKING_A_VALUE = ("-o", "-MF", "-MT", "-MQ", "-mllvm", "-X")
 _OBJECTS = (".o", ".obj", ".lo", ".a", ".so", ".dylib", ".lib", ".rlib")
-_PROBE_FOLDERS = ("/CMakeScratch/", "/CMakeTmp/", "/CompilerIdC", "/CompilerIdOBJC", "/meson-private/")
+_PROBE_FOLDERS = (
+    "/CMakeScratch/",
+    "/CMakeTmp/",
+    "/CompilerIdC",
+    "/CompilerIdOBJC",
+    "/_CMakeLTOTest-",
+    "/meson-private/",
+)
 _PROBE_NAMES = ("conftest", "CMakeCCompiler", "CMakeCXXCompiler", "flag_check.c")
 
 

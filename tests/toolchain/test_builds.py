@@ -13,6 +13,7 @@ MAKEFILE = "CFLAGS = -O1 -MMD\na.out: main.o value.o\n\t$(CC) $^\n-include *.d\n
 CMAKE = """
 cmake_minimum_required(VERSION 3.16)
 project(small C)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
 add_library(value STATIC value.c spare.c)
 add_executable(small main.c)
 target_link_libraries(small value)
@@ -51,7 +52,11 @@ def test_only_saved_ir_and_reports(project):
 def test_the_pipeline_is_checked_first_and_the_status_is_the_commands(project):
     assert "did you mean 'bump'" in project.build("-passes=bumb", "touch", "ran", status=1).stderr.lower()
     assert not (project.folder / "ran").exists()
-    assert "no module went through" in project.build("-passes=bump", "sh", "-c", "exit 7", status=7).stderr
+    done = project.build("-passes=bump", "sh", "-c", "echo $CCACHE_DISABLE; exit 7", status=7)
+    assert (done.stdout, done.stderr) == (
+        "1\n",
+        "passmgr: no module went through the passes before the command failed\n",
+    )
 
 
 def test_cmake_remembers_the_compiler(project, tool):
@@ -90,6 +95,56 @@ def test_the_whole_program_goes_through_once(project, tool, at, linker):
     extracted = project.run("passmgr", "extract", "a.out").stdout
     assert sorted(re.findall(r"^define .*@(\w+)", extracted, re.MULTILINE)) == ["base", "main", "own", "value"]
     assert "carries no IR" in project.run("passmgr", "extract", "native.o", status=1).stderr
+
+
+def test_what_is_asked_of_the_whole_program_from_outside_stays_public(project):
+    project.write(
+        {
+            "lib.c": "int hook(void);\nint value(void) { return hook() + 4100; }",
+            "a.c": '#include "main.c"\n__attribute__((weak)) int one(void) { return 0; }\n'
+            "int hook(void) { return one(); }\nvoid flagged(void) {}\nvoid hidden(void) {}",
+            "native.c": "int one(void) { return 1; }",
+        }
+    )
+    flags = "--whole-program -passes=bump,hide"
+    project.run("clang-22", "-c", "native.c")
+    project.cc("-shared", "-fPIC", "lib.c", "-o", "lib.so", flags=flags)
+    project.cc("a.c", "native.o", "./lib.so", "-Wl,-u,flagged", flags=flags)
+    symbols = project.run("nm", "a.out").stdout
+    assert project.output() == "4201\n" and "T flagged" in symbols and "T hidden" not in symbols
+
+
+def test_the_whole_program_with_wrapped_symbols_and_a_partial_link(project):
+    project.write(
+        {
+            "wrap.c": "int __real_value(void), extra;\nint __wrap_value(void) { return __real_value() + extra; }",
+            "native.c": "extern int extra;\n__attribute__((constructor)) static void set(void) { extra = 1; }",
+            "spare.c": "int spare;",
+            "objects": "main.o value.o wrap.o mixed.o --wrap value",
+        }
+    )
+    script = """set -e
+    $CC -c main.c value.c wrap.c spare.c
+    clang-22 -c native.c
+    ld -r spare.o native.o -o mixed.o
+    $CC -Wl,@objects
+    """
+    summary = project.build("--whole-program -passes=bump,hide", "sh", "-c", script).stderr
+    assert project.output() == "4201\n" and "cannot be replaced): spare.c" in summary
+
+
+def test_a_crate_of_several_types_goes_through_once_and_only_works_with_lto(project, tool):
+    project.write(
+        {
+            "Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n'
+            '[lib]\ncrate-type = ["rlib", "cdylib"]\n',
+            "src/lib.rs": "#[no_mangle]\npub fn value() -> u32 { 4100 }",
+            "src/main.rs": 'fn main() { print!("{} {}", app::value(), std::hint::black_box(4100)); }',
+        }
+    )
+    command = (tool("cargo"), "run", "-q", "--offline")
+    done = project.build("-passes=bump --only lib.rs", *command, CARGO_PROFILE_DEV_LTO="true")
+    assert done.stdout == "4200 4100" and "1 module went through" in done.stderr
 
 
 def test_cargo(project, tool):
