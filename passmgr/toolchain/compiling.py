@@ -107,9 +107,20 @@ def generate_code(job: Job, module: Module, scratch: Path, *, optimised: bool) -
             if attributes.has("noinline") and not any(map(attributes.has, ("optsize", "minsize", "optdebug"))):
                 function.attributes = attributes.adding("optnone")
     back = job.reading_ir()
-    if optimised:
+    if optimised and job.action == "-emit-llvm-bc" and any(word.startswith("-flto") for word in job.words):
+        back = _only_summarising(back)
+    elif optimised:
         back = back.without(valued=["-opt-record-file"]).adding(NO_OPTIMISER)
     return back.run(scratch, encode(str(module)), quietly=True)
+
+
+def _only_summarising(job: Job) -> Job:
+    """A job that writes bitcode for LTO at -O0, with no flag that instruments. `NO_OPTIMISER` omits the summary."""
+    valued = ("-triple", "-target-abi", "-target-cpu", "-target-feature", "-o", "-x")
+    alone = ("-cc1", "-emit-llvm", "-flto", "-fsplit-lto-unit", "-funified-lto", "-fthin-link-bitcode", "-Wno-")
+    pairs = zip(job.words, job.words[1:-1], strict=False)
+    kept = [word for before, word in pairs if before in valued or word in valued or word.startswith(alone)]
+    return Job((job.words[0], *kept, job.source))
 
 
 def depend_on_the_passes(job: Job, settings: Settings) -> None:

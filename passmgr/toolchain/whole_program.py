@@ -29,7 +29,14 @@ from passmgr.toolchain.settings import Settings
 from passmgr.transforms import link
 
 _LEVELS = ("0", "g", "1", "z", "s", "2", "3", "fast")
-_OF_ONE_UNIT = ("-o", "-split-dwarf-file", "-split-dwarf-output", "-opt-record-file", "-include-pch")
+_OF_ONE_UNIT = (
+    "-o",
+    "-split-dwarf-file",
+    "-split-dwarf-output",
+    "-opt-record-file",
+    "-stack-usage-file",
+    "-include-pch",
+)
 _SYSTEM_FOLDERS = ("/usr/lib/", "/usr/lib32/", "/usr/lib64/", "/lib/", "/lib32/", "/lib64/")
 _NAME = re.compile(r"[\w.$]+")
 
@@ -43,13 +50,19 @@ def compile_carrying_ir(unit: Unit, settings: Settings) -> int:
     if job.action not in ("-emit-obj", "-S"):
         settings.pass_through(unit.source, "compiled to IR, which is never linked")
         return job.run(unit.scratch, unit.stdin).returncode
+    if any(word.startswith(("-coverage-notes-file", "-coverage-data-file")) for word in job.words):
+        raise ToolchainError(
+            f"{unit.source}: --whole-program would mix up the units in gcov's files;"
+            " use -fprofile-instr-generate -fcoverage-mapping in place of --coverage"
+        )
     front = front_half(job, path, optimised=False).run(unit.scratch, unit.stdin, quietly=True)
     if front.returncode:
         show(front.stderr)
         return front.returncode
     text = path.read_bytes().decode("utf-8", "surrogateescape")
     module = parse(text, path=f"<the IR of {unit.source}>")
-    flags = job.without(valued=(*_OF_ONE_UNIT, "-dependency-file", "-MT")).words[1:]
+    traces = [word for word in job.words if word.startswith("-ftime-trace")]
+    flags = job.without(*traces, valued=(*_OF_ONE_UNIT, "-dependency-file", "-MT")).words[1:]
     carry(module, [Carried(unit.source, list(flags), text).encode()])
     settings.pass_through(unit.source, CARRIED)
     status = back_half(unit._replace(job=job), module, front, optimised=False)

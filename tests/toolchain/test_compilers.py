@@ -111,6 +111,20 @@ def test_the_passes_run_before_or_after_the_optimiser(project):
     assert project.cc("-O2", "-c", "a.c", flags="-passes=names --at end").stdout == "sees whole\n"
 
 
+def test_thin_lto_stays_thin_when_the_passes_run_at_the_end(project):
+    project.cc("-O1", "-flto=thin", "-c", "value.c", flags="-passes=bump --at=end")
+    project.run("clang-22", "-O1", "-flto=thin", "-fuse-ld=lld", "-Wl,--thinlto-index-only", "-shared", "value.o")
+    assert (project.folder / "value.o.thinlto.bc").exists()
+
+
+def test_the_whole_program_leaves_the_files_of_a_unit_alone(project):
+    flags = "--whole-program -passes=bump"
+    assert "gcov" in project.cc("--coverage", "-c", "value.c", flags=flags, status=1).stderr
+    project.cc("-fstack-usage", "main.c", "value.c", "-O1", "-c", flags=flags)
+    project.cc("main.o", "value.o", flags=flags)
+    assert "value" not in (project.folder / "main.su").read_text()
+
+
 def test_probes_get_clangs_answers(project):
     project.write({"conftest.c": "int main(void) { return 0; }"})
     assert project.cc("conftest.c", flags="-passes=crash").stderr == ""
