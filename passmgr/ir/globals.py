@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from passmgr.errors import IRError
@@ -21,7 +20,7 @@ from passmgr.ir.basics.spelling import read_name
 from passmgr.ir.basics.types import I8, ArrayType, FunctionType, PointerType, Type, is_storable
 from passmgr.ir.intrinsics import Intrinsic, find_intrinsic
 from passmgr.ir.metadata import MDNode
-from passmgr.ir.metadata.attachments import checked_attachment
+from passmgr.ir.metadata.attachments import Attachments, checked_attachment
 
 if TYPE_CHECKING:
     from passmgr.ir.instructions.instruction import Instruction
@@ -207,7 +206,7 @@ class Global(Constant):
     @property
     def metadata(self) -> Mapping[str, str]:
         """The attachments, such as `{"dbg": "!5"}`. Of a kind that repeats, it has the first."""
-        return MappingProxyType({kind: self.get_metadata(kind) or "" for kind, _ in self._header.attachments})
+        return Attachments({kind: self.get_metadata(kind) or "" for kind, _ in self._header.attachments})
 
     def get_metadata(self, kind: str) -> str | None:
         """The first node that is attached as `kind`, as text."""

@@ -1,5 +1,8 @@
 """Every part of a module can be read, edited and printed, and a mistake is refused where it is made."""
 
+import copy
+import json
+
 import pytest
 
 import passmgr
@@ -343,3 +346,10 @@ def test_a_use_of_a_removed_global_is_found_though_it_passed_before():
     ret.set_operand(0, variable)
     with pytest.raises(passmgr.VerifyError, match="no longer in the module"):
         passmgr.ir.verify(module)
+
+
+def test_attachments_can_be_dumped_and_copied_like_any_dict():
+    module = passmgr.parse("define void @f() {\n  ret void, !note !0\n}\n!0 = !{}\n")
+    attached = module.function("f").entry.terminator.metadata
+    assert json.dumps(attached) == '{"note": "!0"}'
+    assert copy.deepcopy(attached) == attached.copy() == {"note": "!0"}

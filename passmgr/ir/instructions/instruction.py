@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from passmgr.errors import IRError
@@ -13,7 +12,7 @@ from passmgr.ir.basics.guard import put, unguarded
 from passmgr.ir.basics.types import Type
 from passmgr.ir.basics.values import Local, Value, checked_name
 from passmgr.ir.metadata import DILocation, MDNode
-from passmgr.ir.metadata.attachments import checked_attachment, read_attachments
+from passmgr.ir.metadata.attachments import Attachments, checked_attachment, read_attachments
 
 if TYPE_CHECKING:
     from passmgr.ir.functions.block import Block
@@ -234,7 +233,7 @@ class Instruction(Local):
     @property
     def metadata(self) -> Mapping[str, str]:
         """The attachments, such as `{"tbaa": "!5"}`. The module's `metadata` says what the nodes hold."""
-        return MappingProxyType(read_attachments(self._meta) if self._meta else {})
+        return Attachments(read_attachments(self._meta) if self._meta else ())
 
     def get_metadata(self, kind: str) -> str | None:
         """The node that is attached as `kind`, as text."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NoReturn
 
 from passmgr.errors import IRError
 from passmgr.ir.basics.spelling import split_list
@@ -11,6 +12,20 @@ from passmgr.ir.metadata.table import Metadata
 
 _KIND = re.compile(r"[-a-zA-Z$._\\][-a-zA-Z$._0-9\\]*")
 _NODE = re.compile(r"![0-9]+|!\s*\{.*\}|!\w+\s*\(.*\)", re.DOTALL)
+
+
+class Attachments(dict[str, str]):
+    """A snapshot of what is attached. It is a `dict`, which can be dumped as JSON, but refuses an assignment."""
+
+    __slots__ = ()
+
+    def __setitem__(self, kind: str, node: object = None) -> NoReturn:
+        raise IRError(f"cannot assign the attachment '{kind}' here: use set_metadata")
+
+    __delitem__ = __setitem__
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, str]]]:
+        return dict, (dict(self),)
 
 
 def checked_attachment(table: Metadata | None, kind: str, node: MDNode | str) -> str:
