@@ -17,6 +17,7 @@ from passmgr.ir import (
     FALSE,
     I1,
     TRUE,
+    Add,
     And,
     Block,
     Call,
@@ -30,6 +31,7 @@ from passmgr.ir import (
     Or,
     Select,
     SExt,
+    Sub,
     Switch,
     Trunc,
     Undef,
@@ -43,8 +45,12 @@ from passmgr.ir.folding.predicates import ANY_OUTCOME, FLOAT_OUTCOMES, OUTCOMES,
 
 _MAX_FACTS = 32
 _MAX_EXCLUDED_CASES = 16
+_MAX_STEPS = 8
 _DEPTH = 4
 _SAME_SIGN_TWIN = {"s": "u", "u": "s"}
+_STEPS = frozenset({Add, Sub, Trunc, ZExt, SExt})
+TELLING = frozenset({ICmp, ZExt, SExt, Trunc, Select, Call, And, Or, Xor, Sub})
+"""The instructions of which a fact can lead to one of their operands."""
 
 
 class Fact(NamedTuple):
@@ -74,7 +80,14 @@ def edge_facts(source: Block, target: Block, *, trust_flags: bool = True) -> lis
 
 def facts_of(condition: Value, truth: bool, *, trust_flags: bool = True) -> list[Fact]:
     """What holds when an `i1` has this value. Each `i1` that it settles, itself first, is `eq` to true or false."""
-    return _consequences([Fact("eq", condition, TRUE if truth else FALSE)], trust_flags)
+    first = Fact("eq", condition, TRUE if truth else FALSE)
+    if type(condition) is ICmp:
+        compared = _compared(condition, truth, trust_flags)
+        if type(compared[0].rhs) is not ConstantInt or (
+            type(compared[0].lhs) not in TELLING and compared[0].lhs.type is not I1
+        ):
+            return [first, *compared]
+    return _consequences([first], trust_flags)
 
 
 def _consequences(facts: list[Fact], trust: bool) -> list[Fact]:
@@ -175,6 +188,8 @@ def range_from(fact: Fact, value: Value) -> IntRange | None:
     predicate, lhs, rhs = fact
     if not isinstance(lhs.type, IntType) or not isinstance(value.type, IntType):
         return None
+    if lhs is not value and rhs is not value and root_of(value) not in (root_of(lhs), root_of(rhs)):
+        return None
     bits = lhs.type.bits
     if type(rhs) is ConstantInt:
         return _carry(lhs, IntRange.satisfying(predicate, bits, rhs.value), value)
@@ -184,6 +199,21 @@ def range_from(fact: Fact, value: Value) -> IntRange | None:
     return _carry(lhs, IntRange.allowed(predicate, anything), value) or _carry(
         rhs, IntRange.allowed(swap_predicate(predicate), anything), value
     )
+
+
+def root_of(value: Value) -> Value:
+    """What a value is some casts and constant offsets away from. A range carries over only within one such family."""
+    steps = _MAX_STEPS
+    while type(value) in _STEPS and steps:
+        operands: Sequence[Value] = value.operands  # type: ignore[attr-defined]
+        if type(operands[0]) is ConstantInt:
+            value = operands[-1]
+        elif len(operands) == 1 or type(operands[1]) is ConstantInt:
+            value = operands[0]
+        else:
+            break
+        steps -= 1
+    return value
 
 
 def _carry(known: Value, numbers: IntRange, wanted: Value) -> IntRange | None:
@@ -246,7 +276,7 @@ def _decide(facts: Sequence[Fact], condition: Value, depth: int, trust: bool) ->
     if (opposite := negated(condition)) is not None:
         answer = _decide(facts, opposite, depth - 1, trust)
         return None if answer is None else not answer
-    if not isinstance(condition, And | Or | Xor | Select):
+    if not isinstance(condition, (And, Or, Xor, Select)):
         return None
     *_, left, right = answers = [_decide(facts, operand, depth - 1, trust) for operand in condition.operands]
     if type(condition) is Xor:
@@ -262,11 +292,15 @@ def _decide_comparison(facts: Sequence[Fact], wanted: Fact, possible: int) -> bo
     if type(lhs) is Undef or type(rhs) is Undef:
         return None
     numbers = None
+    root = root_of(lhs)
     for fact in facts:
-        if fact.lhs is lhs and fact.rhs is rhs:
+        _, left, right = fact
+        if left is lhs and right is rhs:
             possible &= OUTCOMES[fact.predicate]
-        elif fact.lhs is rhs and fact.rhs is lhs:
+        elif left is rhs and right is lhs:
             possible &= OUTCOMES[swap_predicate(fact.predicate)]
+        elif left is not root and right is not root and type(left) not in _STEPS and type(right) not in _STEPS:
+            continue
         elif type(rhs) is not ConstantInt:
             possible &= _outcomes_by_offset(fact, lhs, rhs)
         if type(rhs) is ConstantInt and (found := range_from(fact, lhs)) is not None:

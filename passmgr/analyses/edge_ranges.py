@@ -7,11 +7,10 @@ A pointer has a range of one bit: 0 is null and 1 is any other address.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache
-from typing import Any, cast
+from collections.abc import Iterable
+from typing import Any
 
-from passmgr.analyses.conditions import Fact, edge_facts, edge_range, facts_of, range_from
+from passmgr.analyses.conditions import TELLING, Fact, edge_facts, edge_range, facts_of, range_from, root_of
 from passmgr.analyses.known import is_non_null, known_range, range_of_operation
 from passmgr.analyses.ranges import IntRange
 from passmgr.ir import (
@@ -20,8 +19,6 @@ from passmgr.ir import (
     Block,
     Call,
     CondBr,
-    Constant,
-    ConstantInt,
     Function,
     GetElementPtr,
     ICmp,
@@ -34,14 +31,10 @@ from passmgr.ir import (
     Phi,
     PointerType,
     Select,
-    SExt,
-    Sub,
     Switch,
-    Trunc,
-    Type,
     Value,
-    ZExt,
 )
+from passmgr.ir.internals import use_counts
 from passmgr.manager.bases import FunctionAnalysis
 from passmgr.manager.cache import Analyses
 
@@ -52,7 +45,8 @@ _MOST_USERS = 32
 _MOST_ASSUMPTIONS = 16  # In one block.
 _SMALL_SWITCH = 16
 _LONGEST_CHAIN = 8
-_STEPS = frozenset({Add, Sub, Trunc, ZExt, SExt})
+_MOST_DERIVED = 256  # Uses followed from a value to the branches that test it.
+_DERIVED = TELLING - {Call} | {Add}
 _NULL, _NOT_NULL = IntRange.single(1, 0), IntRange.single(1, 1)
 
 
@@ -65,17 +59,19 @@ class RangeOracle:
         self._null_traps = not function.attributes.has("null_pointer_is_valid")
         self._switches: dict[Switch, tuple[object, dict[Block, IntRange]]] = {}
         self._budget = 0
-        self._seen: dict[tuple[Value, Block], IntRange] = {}
+        self._seen: dict[tuple[Value, Block], IntRange] = {}  # In this query.
+        self._settled: dict[tuple[Value, Block], IntRange] = {}  # In any that had the budget to finish.
         self._assume_calls: dict[Block, tuple[object, list[Call]]] = {}
         self._revision = function.revision
         self._edges: dict[tuple[Block, Block], list[Fact]] = {}
         self._values: dict[Value, IntRange] = {}
         self._accessed: dict[Value, set[Block]] = {}
+        self._tellers: dict[Value, set[Block] | None] = {}
 
     @staticmethod
     def has_range(value: Value) -> bool:
         """Whether a value is an integer or a pointer, and so can be asked about."""
-        return isinstance(value.type, IntType | PointerType)
+        return isinstance(value.type, (IntType, PointerType))
 
     def on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
         """The range of an integer or a pointer when control goes from `source` straight to `target`."""
@@ -92,8 +88,10 @@ class RangeOracle:
         self._start()
         facts: list[Fact] = []
         for _ in range(_LONGEST_CHAIN):
-            facts += self._facts(source, target)
-            facts += self.assumed_in(source)
+            if len(source.successors) > 1:
+                facts += self._facts(source, target)
+            if self._assumes:
+                facts += self.assumed_in(source)
             above = source.single_predecessor
             if above is None:
                 break
@@ -113,7 +111,8 @@ class RangeOracle:
     def _start(self) -> None:
         self._budget, self._seen = _BUDGET, {}
         if self._revision != self.function.revision:
-            self._revision, self._edges, self._values, self._accessed = self.function.revision, {}, {}, {}
+            self._revision = self.function.revision
+            self._edges, self._values, self._accessed, self._tellers, self._settled = {}, {}, {}, {}, {}
 
     def _facts(self, source: Block, target: Block) -> list[Fact]:
         facts = self._edges.get((source, target))
@@ -128,13 +127,22 @@ class RangeOracle:
             found = self._values[value] = _anywhere(value)
         return found
 
-    def _on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
-        silent = len(source.successors) == 1 or isinstance(value, Constant)
-        told = None if silent else self._told_by_edge(value, source, target)
-        if told is not None and told.constant is not None:
-            return told
-        found = self._at_end(value, source)
-        return found if told is None else found.intersect(told)
+    def _telling(self, value: Local) -> set[Block] | None:
+        """The blocks that may say something of a value. None if it takes too long to find them."""
+        if value not in self._tellers:
+            blocks = self._tellers[value] = _testing_blocks(value)
+            if blocks is not None and value.type is PTR:
+                blocks |= self._accessing(value)
+        return self._tellers[value]
+
+    def _on_edge(self, value: Value, source: Block, target: Block, passed: int = 0) -> IntRange:
+        if not isinstance(value, Local):
+            return self._anywhere(value)
+        if len(source.successors) > 1 and ((telling := self._telling(value)) is None or source in telling):
+            told = self._told_by_edge(value, source, target)
+            if told is not None:
+                return told if told.size == 1 else self._at_end(value, source, passed).intersect(told)
+        return self._at_end(value, source, passed)
 
     def _told_by_edge(self, value: Value, source: Block, target: Block) -> IntRange | None:
         terminator = source.terminator
@@ -155,29 +163,44 @@ class RangeOracle:
             self._switches[terminator] = terminator.targets, table
         return table[target]
 
-    def _at_end(self, value: Value, block: Block) -> IntRange:
+    def _at_end(self, value: Value, block: Block, passed: int = 0) -> IntRange:
+        """`passed` counts the telling blocks that the search has come up through."""
         if not isinstance(value, Local):
             return self._anywhere(value)
         self._budget -= 1
         if self._budget < 0:
             return self._anywhere(value)
-        found = self._seen.get((value, block))
+        key = value, block
+        found = self._settled.get(key) or self._seen.get(key)
         if found is not None:
             return found
-        self._seen[value, block] = _full(value)  # What a cycle is told.
+        self._seen[key] = _full(value)  # What a cycle is told.
         if isinstance(value, Instruction) and value.block is block:
             found = self._of_definition(value)
-        elif 0 < block.predecessor_count <= _MOST_SOURCES:
-            found = _union(value, (self._on_edge(value, source, block) for source in block.predecessors))
+        else:
+            found = self._at_start(value, block, passed)
             if found.is_full:
                 found = self._anywhere(value)
-        else:
-            found = self._anywhere(value)
         if self._assumes:
             found = found.intersect(_from_facts(self.assumed_in(block), value) or found)
-        if value.type is PTR and found.is_full and self._is_accessed(value, block):
+        if value.type is PTR and found.is_full and block in self._accessing(value):
             found = _NOT_NULL
-        self._seen[value, block] = found
+        (self._seen if self._budget < 0 else self._settled)[key] = found
+        return found
+
+    def _at_start(self, value: Local, block: Block, passed: int) -> IntRange:
+        telling = self._telling(value)
+        if telling is not None and (passed := passed + (block in telling)) == len(telling):
+            # Nothing is left to learn on the way up to the definition.
+            return self._at_end(value, value.block) if isinstance(value, Instruction) else _full(value)
+        if not 0 < block.predecessor_count <= _MOST_SOURCES:
+            return _full(value)
+        first, *others = block.predecessors
+        found = self._on_edge(value, first, block, passed)
+        for source in others:
+            if found.is_full:
+                break
+            found = found.union(self._on_edge(value, source, block, passed))
         return found
 
     def _of_definition(self, value: Instruction) -> IntRange:
@@ -193,11 +216,35 @@ class RangeOracle:
             return _union(value, (self._at_end(arm, block) for arm in value.operands[1:]))
         return _anywhere(value)
 
-    def _is_accessed(self, pointer: Local, block: Block) -> bool:
-        """Whether the block loads or stores through the pointer, which it could not if that were null."""
+    def _accessing(self, pointer: Local) -> set[Block]:
+        """The blocks that load or store through the pointer, which they could not if that were null."""
         if pointer not in self._accessed:
             self._accessed[pointer] = _accessing_blocks(pointer) if self._null_traps else set()
-        return block in self._accessed[pointer]
+        return self._accessed[pointer]
+
+
+def _testing_blocks(value: Local) -> set[Block] | None:
+    """The blocks whose branches or assumptions may say something of a value. None if it takes too long to find them."""
+    blocks: set[Block] = set()
+    root = root_of(value)
+    pending, room = [root if isinstance(root, Local) else value], _MOST_DERIVED
+    for each in pending:
+        users = use_counts(each)
+        room -= len(users)
+        if room < 0:
+            return None
+        for user in users:
+            kind = type(user)
+            if kind in _DERIVED:
+                pending.append(user)
+            elif (kind is CondBr or kind is Switch) and not user.is_erased:
+                blocks.add(user.block)
+            elif type(user) is Call and type(user.operands[-1]) is Function and not user.is_erased:
+                if user.intrinsic == "assume":
+                    blocks.add(user.block)
+                elif user.intrinsic == "expect":
+                    pending.append(user)
+    return blocks
 
 
 def _accessing_blocks(pointer: Local) -> set[Block]:
@@ -220,25 +267,8 @@ def _promised_by(assume: Call) -> list[Fact]:
     return facts_of(assume.operands[0], True) + [Fact("ne", each, Null(each.type)) for each in pointers]
 
 
-def _root(value: Value) -> Value:
-    """What a value is some casts and constant offsets away from. A range carries over only within one such family."""
-    for _ in range(_LONGEST_CHAIN):
-        if type(value) not in _STEPS:
-            break
-        operands = cast(Instruction, value).operands
-        if len(operands) > 1 and type(operands[0]) is not ConstantInt and type(operands[1]) is not ConstantInt:
-            break
-        value = operands[-1] if type(operands[0]) is ConstantInt else operands[0]
-    return value
-
-
 def _full(value: Value) -> IntRange:
-    return _full_of(value.type)
-
-
-@cache
-def _full_of(type: Type) -> IntRange:
-    return IntRange.full(type.bits if isinstance(type, IntType) else 1)
+    return IntRange.full(value.type.bits if isinstance(value.type, IntType) else 1)
 
 
 def _anywhere(value: Value) -> IntRange:
@@ -247,18 +277,18 @@ def _anywhere(value: Value) -> IntRange:
     return _NULL if isinstance(value, Null) else _NOT_NULL if is_non_null(value) else _full(value)
 
 
-def _union(value: Value, ranges: Iterator[IntRange]) -> IntRange:
-    found = next(ranges, None) or _full(value)
-    while not found.is_full and (more := next(ranges, None)) is not None:
-        found = found.union(more)
-    return found
+def _union(value: Value, ranges: Iterable[IntRange]) -> IntRange:
+    found = None
+    for more in ranges:
+        found = more if found is None else found.union(more)
+        if found.is_full:
+            break
+    return found or _full(value)
 
 
 def _from_facts(facts: list[Fact], value: Value) -> IntRange | None:
-    found, root = None, _root(value)
+    found = None
     for fact in facts:
-        if root is not _root(fact.lhs) and root is not _root(fact.rhs):
-            continue
         if isinstance(value.type, IntType):
             told = range_from(fact, value)
         elif fact.lhs is value and isinstance(fact.rhs, Null):

@@ -43,7 +43,7 @@ _RANGE_ATTRIBUTE = re.compile(r"i\d+\s+(-?\d{1,4000})\s*,\s*(-?\d{1,4000})")
 
 def known_comparison(predicate: str, lhs: Value, rhs: Value, *, trust_flags: bool = True) -> bool | None:
     """The answer of an `icmp`, from the ranges and bits of integers, or from a pointer that is not null."""
-    if isinstance(lhs, ConstantInt | Null):
+    if isinstance(lhs, (ConstantInt, Null)):
         predicate, lhs, rhs = swap_predicate(predicate), rhs, lhs
     if type(rhs) is Null:
         decidable = predicate in ("eq", "ne", "ugt", "ule") and is_non_null(lhs, trust_flags=trust_flags)
@@ -52,7 +52,7 @@ def known_comparison(predicate: str, lhs: Value, rhs: Value, *, trust_flags: boo
         return None
     answer = _range(lhs, _DEPTH, trust_flags).compare(predicate, _range(rhs, _DEPTH, trust_flags))
     if answer is None and type(rhs) is ConstantInt and predicate in ("eq", "ne"):
-        zeros, ones = known_bits(lhs)
+        zeros, ones = _bits(lhs, _DEPTH)
         if zeros & rhs.value or ones & ~rhs.value:
             return predicate == "ne"
     return answer
@@ -64,16 +64,16 @@ def known_range(value: Value, *, trust_flags: bool = True) -> IntRange:
 
 
 def _range(value: Value, depth: int, trust: bool) -> IntRange:
-    bits = _width(value)
     if type(value) is ConstantInt:
-        return IntRange(bits, value.value, 1)
-    if type(value) is Argument:
-        return _attribute_range(value.attributes.get("range"), bits)
+        return IntRange(value.type.bits, value.value, 1)
     if not depth or not isinstance(value, Instruction):
-        return IntRange.full(bits)
+        bits = _width(value)
+        return _attribute_range(value.attributes.get("range"), bits) if type(value) is Argument else IntRange.full(bits)
+    if type(value) is Load:
+        return _metadata_range(value, _width(value)) if trust else IntRange.full(_width(value))
     if type(value) is Phi:
         if len(value.operands) > _MAX_PHI_OPERANDS:
-            return IntRange.full(bits)
+            return IntRange.full(_width(value))
         depth = min(depth, 2)
     return range_of_operation(value, lambda operand: _range(operand, depth - 1, trust), trust_flags=trust)
 
@@ -83,7 +83,7 @@ def range_of_operation(
 ) -> IntRange:
     """The range of an instruction that gives an integer, from those of its integer operands."""
     bits, operands = _width(instruction), instruction.operands
-    flags = instruction.flags if trust_flags else frozenset()
+    flags = instruction.details.flags if trust_flags else frozenset()
     if isinstance(instruction, BinaryOp):
         return range_of(operands[0]).binary(instruction.opcode, range_of(operands[1]), flags)
     if isinstance(instruction, Cast) and instruction.opcode in ("trunc", "zext", "sext"):
@@ -96,18 +96,17 @@ def range_of_operation(
     if type(instruction) is Phi:
         result = IntRange.empty(bits)
         for operand in operands:
-            if operand is not instruction and not result.is_full:
-                result = result.union(range_of(operand))
+            if operand is not instruction and (result := result.union(range_of(operand))).is_full:
+                break
         return result
     if type(instruction) is ICmp and isinstance(operands[0].type, IntType):
         answer = range_of(operands[0]).compare(instruction.predicate, range_of(operands[1]))
         return IntRange.full(1) if answer is None else IntRange.single(1, answer)
     if isinstance(instruction, CallBase):
         result = _call_range(instruction, bits, range_of)
-        if not trust_flags:
-            return result
-        result = result.intersect(_attribute_range(instruction.return_attribute("range"), bits))
-        return result.intersect(_metadata_range(instruction, bits))
+        if trust_flags and (promised := instruction.return_attribute("range")):
+            result = result.intersect(_attribute_range(promised, bits))
+        return result.intersect(_metadata_range(instruction, bits)) if trust_flags else result
     return _metadata_range(instruction, bits) if trust_flags and type(instruction) is Load else IntRange.full(bits)
 
 
@@ -143,7 +142,7 @@ def _attribute_range(text: str | None, bits: int) -> IntRange:
 
 
 def _metadata_range(instruction: Instruction, bits: int) -> IntRange:
-    node = None if instruction.is_erased else instruction.attachment("range")
+    node = instruction.attachment("range") if instruction.get_metadata("range") and not instruction.is_erased else None
     if node is None:
         return IntRange.full(bits)
     ends = [item.signed for item in node.operands if isinstance(item, ConstantInt)]
@@ -231,7 +230,7 @@ def _is_non_null(pointer: Value, depth: int, trust: bool) -> bool:
         return pointer.opcode == "getelementptr" and "inbounds" in pointer.flags and is_object(pointer.operands[0])
     if not depth or not isinstance(pointer, Instruction) or pointer.is_erased:
         return False
-    if isinstance(pointer, Phi | Select):
+    if isinstance(pointer, (Phi, Select)):
         arms = pointer.operands[1:] if type(pointer) is Select else pointer.operands
         depth = min(depth, 2)
         return len(arms) <= _MAX_PHI_OPERANDS and all(

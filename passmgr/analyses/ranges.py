@@ -7,8 +7,7 @@ most unions, the result is a larger one. The empty range stands for a value that
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-
-from passmgr.ir.folding import invert_predicate
+from functools import cache
 
 
 class IntRange:
@@ -19,9 +18,13 @@ class IntRange:
     def __init__(self, bits: int, first: int, size: int) -> None:
         modulus = 1 << bits
         self.bits = bits
-        self.first, self.size = (first % modulus, size) if 0 < size < modulus else (0, modulus if size > 0 else 0)
+        if 0 < size < modulus:
+            self.first, self.size = first % modulus, size
+        else:
+            self.first, self.size = 0, modulus if size > 0 else 0
 
     @staticmethod
+    @cache
     def full(bits: int) -> IntRange:
         """Every number of a width."""
         return IntRange(bits, 0, 1 << bits)
@@ -101,7 +104,7 @@ class IntRange:
 
     def covers(self, other: IntRange) -> bool:
         """Whether it holds every member of another range."""
-        if not other.size or self.is_full:
+        if not other.size or self.size >> self.bits:
             return True
         return (other.first - self.first) % (1 << self.bits) + other.size <= self.size
 
@@ -136,9 +139,15 @@ class IntRange:
         """The answer of `icmp predicate x, y`, if it is the same for every `x` here and `y` in `other`."""
         if not self.size or not other.size:
             return None
-        if IntRange.allowed(predicate, other).inverse().covers(self):
-            return False
-        return True if IntRange.allowed(invert_predicate(predicate), other).inverse().covers(self) else None
+        if predicate in ("eq", "ne"):
+            distance = (other.first - self.first) % (1 << self.bits)
+            if self.size <= distance <= (1 << self.bits) - other.size:
+                return predicate == "ne"
+            return predicate == "eq" if self.size == other.size == 1 else None
+        signed, strict = predicate[0] == "s", predicate[2] == "t"
+        ours, theirs = self._bounds(signed), other._bounds(signed)
+        (a, b), (c, d) = (ours, theirs) if predicate[1] == "l" else (theirs, ours)
+        return True if b + strict <= c else False if a + strict > d else None
 
     def cast(self, opcode: str, bits: int) -> IntRange:
         """The results of `trunc`, `zext` or `sext` to `bits`."""
@@ -196,10 +205,10 @@ class IntRange:
 
     def _bounds(self, signed: bool) -> tuple[int, int]:
         """The least and the greatest member."""
-        least, most = _limits(self.bits, signed)
-        low = self.first if self.first <= most else self.first - (1 << self.bits)
-        high = low + self.size - 1
-        return (low, high) if high <= most else (least, most)
+        modulus = 1 << self.bits
+        end = modulus >> signed
+        low = self.first if self.first < end else self.first - modulus
+        return (low, low + self.size - 1) if low + self.size <= end else (end - modulus, end - 1)
 
     def _pieces(self) -> list[tuple[int, int]]:
         last, most = self.first + self.size - 1, (1 << self.bits) - 1
