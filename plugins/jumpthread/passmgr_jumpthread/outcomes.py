@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 from passmgr.analyses import Fact, IntRange, RangeOracle, decide, implies, is_non_null, known_range
 from passmgr.ir import (
@@ -36,6 +35,7 @@ from passmgr.ir import (
 from passmgr.ir.folding import simplify, simplify_icmp
 
 _DEPTH = 4
+_RESTATED = (BinaryOp, Cast, Compare, Select, ExtractValue)
 _MOST_CASES = 64  # A larger switch is decided only by a constant.
 
 
@@ -50,7 +50,7 @@ def outcomes_by_way_of(
     otherwise = terminator.default if isinstance(terminator, Switch) else terminator.targets[1]
     for source in sources:
         value = _Arrival(oracle, source, path).value_of(terminator.operands[0], path, _DEPTH)
-        if isinstance(value, Undef | Poison):
+        if isinstance(value, (Undef, Poison)):
             yield source, terminator.targets[0]
         elif isinstance(value, ConstantInt):
             yield source, cases.get(value, otherwise)
@@ -60,15 +60,15 @@ def outcomes_by_way_of(
             yield source, None
 
 
-def outcome_in(oracle: RangeOracle, block: Block) -> Block | None:
-    """Where a block leads however control came to it."""
+def outcome_in(oracle: RangeOracle, block: Block, is_fresh: bool) -> Block | None:
+    """Where a block leads however control came to it. `is_fresh` is the answer of `tests_fresh_value`."""
     terminator = block.terminator
     tested = terminator.operands[0]
     if isinstance(tested, Freeze) and _only_feeds(tested, block):
         tested = tested.value
     if isinstance(terminator, Switch):
         return _only_case(terminator, oracle.at_end(tested, block))
-    source = block.single_predecessor
+    source = None if is_fresh else block.single_predecessor
     facts = oracle.assumed_in(block) + (oracle.facts_on_edge(source, block) if source else [])
     answer = decide(facts, tested) if facts else None
     if answer is None and isinstance(tested, ICmp) and _may_be_known(tested.lhs):
@@ -80,7 +80,20 @@ def outcome_in(oracle: RangeOracle, block: Block) -> Block | None:
 
 
 def is_decidable(block: Block) -> bool:
-    return isinstance(block.terminator, CondBr | Switch) and len(block.successors) > 1
+    return len(block.successors) > 1 and not block.is_erased and isinstance(block.terminator, (CondBr, Switch))
+
+
+def tests_fresh_value(block: Block) -> bool:
+    """Whether the terminator depends on what the block itself loads or calls for, so that no way in decides it."""
+    pending = [block.terminator.operands[0]]
+    for value in pending:
+        if isinstance(value, Instruction) and value.block is block:
+            if type(value) is Load or (type(value) is Call and value.intrinsic != "expect"):
+                return True
+            needs_all = isinstance(value, (Compare, Cast)) or (isinstance(value, BinaryOp) and value.type is not I1)
+            if needs_all and len(pending) < 2 * _DEPTH:
+                pending += value.operands
+    return False
 
 
 class _Arrival:
@@ -94,10 +107,13 @@ class _Arrival:
         self.oracle = oracle
         self.source = source
         self.path = path
+        self._facts: list[Fact] | None = None
 
-    @cached_property
+    @property
     def facts(self) -> list[Fact]:
-        return self.oracle.facts_on_edge(self.source, self.path[0])
+        if self._facts is None:
+            self._facts = self.oracle.facts_on_edge(self.source, self.path[0])
+        return self._facts
 
     def value_of(self, value: Value, passed: tuple[Block, ...], depth: int) -> Value | None:
         """A value as it is once control has gone through `passed`, the path or a first part of it."""
@@ -112,7 +128,7 @@ class _Arrival:
         if isinstance(value, Freeze):
             return self._thawed(value, passed, depth)
         is_expect = isinstance(value, Call) and value.intrinsic == "expect"
-        if not (isinstance(value, BinaryOp | Cast | Compare | Select | ExtractValue) or is_expect):
+        if not (isinstance(value, _RESTATED) or is_expect):
             return None
         operands = [self.value_of(operand, passed, depth - 1) for operand in value.operands]
         known = [operand for operand in operands if operand is not None]
@@ -129,9 +145,9 @@ class _Arrival:
         if _only_feeds(freeze, self.path[-1]):
             found = self.value_of(frozen, passed, depth)
             # Further on, poison or undef would decide more than the freeze of it can.
-            return found if freeze.users[0].is_terminator or isinstance(found, ConstantInt | Null) else None
+            return found if freeze.users[0].is_terminator or isinstance(found, (ConstantInt, Null)) else None
         literal = isinstance(frozen, Phi) and frozen.block is self.path[0] and frozen.value_from(self.source)
-        return literal if isinstance(literal, ConstantInt | Null) else None
+        return literal if isinstance(literal, (ConstantInt, Null)) else None
 
     def _refined(self, value: Value) -> Value:
         if value.type is not I1 or not isinstance(value, Local):
@@ -150,11 +166,12 @@ class _Arrival:
         if simpler is not None:
             return self._refined(simpler)
         answer = None
-        if RangeOracle.has_range(lhs) and isinstance(rhs, ConstantInt | Null) and _may_be_known(lhs):
+        if RangeOracle.has_range(lhs) and isinstance(rhs, (ConstantInt, Null)) and _may_be_known(lhs):
             answer = _compare(predicate, self.oracle.on_edge(lhs, self.source, self.path[0]), rhs)
-        for fact in self.facts if answer is None and RangeOracle.has_range(lhs) else ():
-            if answer is None:
-                answer = implies(fact, predicate, lhs, rhs)
+        if answer is None and RangeOracle.has_range(lhs) and (_may_be_known(lhs) or _may_be_known(rhs)):
+            for fact in self.facts:
+                if (answer := implies(fact, predicate, lhs, rhs)) is not None:
+                    break
         return None if answer is None else TRUE if answer else FALSE
 
 
@@ -187,12 +204,12 @@ def _is_asked_on_edges(compare: ICmp, block: Block) -> bool:
 
 
 def _is_bound(compare: ICmp) -> bool:
-    return isinstance(compare.rhs, ConstantInt | Null) and RangeOracle.has_range(compare.lhs)
+    return isinstance(compare.rhs, (ConstantInt, Null)) and RangeOracle.has_range(compare.lhs)
 
 
 def _may_be_known(value: Value) -> bool:
     """A search is pointless for what is loaded or called for with no promise, and then tested once."""
-    if isinstance(value, Load | Call) and value.user_count == 1:
+    if isinstance(value, (Load, Call)) and value.user_count == 1:
         return not known_range(value).is_full if isinstance(value.type, IntType) else is_non_null(value)
     return not isinstance(value, Constant) and not (isinstance(value, Compare) and value.user_count == 1)
 

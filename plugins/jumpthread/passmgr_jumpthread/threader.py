@@ -12,7 +12,7 @@ from passmgr.analyses import RangeOracle
 from passmgr.ir import Alloca, Block, Call, Function, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
 from passmgr.transforms import clone_block_many, cloning_obstacle, erase_dead, tidy_cfg
-from passmgr_jumpthread.outcomes import is_decidable, outcome_in, outcomes_by_way_of
+from passmgr_jumpthread.outcomes import is_decidable, outcome_in, outcomes_by_way_of, tests_fresh_value
 from passmgr_jumpthread.weights import divert_weights
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Threader:
             self.headers = {to for block in order for to in block.successors if position[to] <= position[block]}
             self.disturbed = set()
             for block in order:
-                if wanted is None or block in self.disturbed or (not block.is_erased and block.terminator in wanted):
+                if is_decidable(block) and (wanted is None or block in self.disturbed or block.terminator in wanted):
                     self._visit(block)
             if not self.disturbed:
                 return
@@ -58,20 +58,20 @@ class Threader:
         tidy_cfg(self.function)
 
     def _visit(self, block: Block) -> None:
-        if block.is_erased or not is_decidable(block):
-            return
         if not block.predecessor_count and block is not self.function.entry:
             return
-        target = outcome_in(self.oracle, block)
+        is_fresh = tests_fresh_value(block)
+        target = outcome_in(self.oracle, block, is_fresh)
         if target is not None:
             self._fold(block, target)
+        if target is not None or is_fresh:
             return
         if block.predecessor_count > 1 and not self.owner.wants_remarks and self._obstacle(block, _cost(block)):
             self._fold_if_unanimous(block)  # With no remark to make, there is no need to know what was missed.
             return
         undecided = self._thread(block) if block.predecessor_count > 1 else block.predecessors
         for above in undecided[:_MOST_SOURCES_ABOVE]:
-            if not block.is_erased and is_decidable(block) and block.edges_from(above) and above is not block:
+            if type(above.first) is Phi and is_decidable(block) and block.edges_from(above) and above is not block:
                 self._thread_two(above, block)
 
     def _fold(self, block: Block, target: Block) -> None:
