@@ -39,13 +39,20 @@ def simplify_terminator(block: Block) -> None:
     if isinstance(terminator, Invoke):
         if not terminator.may_unwind:
             invoke_to_call(terminator)
-    elif type(terminator) is not Unreachable:
-        _stop_after_noreturn(block)
-    if isinstance(block.terminator, CondBr):
-        _drop_negation(block.terminator)
-        _use_condition(block.terminator)
-    if isinstance(block.terminator, CondBr | Switch):
-        _rebuild_cases(block.terminator)
+    elif (
+        type(last := terminator.previous) is Call
+        and _never_returns(last)
+        and terminator.opcode in ("br", "switch", "ret")
+    ):
+        block.set_terminator(Unreachable())
+        erase_dead(terminator.operands)
+    elif type(terminator) is CondBr:
+        if type(terminator.operands[0]) is Xor:
+            _drop_negation(terminator)
+        _use_condition(terminator)
+        _rebuild_cases(terminator)
+    elif type(terminator) is Switch:
+        _rebuild_cases(terminator)
 
 
 def invoke_to_call(invoke: Invoke) -> None:
@@ -63,13 +70,8 @@ def invoke_to_call(invoke: Invoke) -> None:
     block.jump_to(invoke.normal)
 
 
-def _stop_after_noreturn(block: Block) -> None:
-    last = block.terminator.previous
-    if type(last) is Call and last.has_attribute("noreturn") and not must_precede_ret(last):
-        operands = block.terminator.operands
-        if block.terminator.opcode in ("br", "switch", "ret"):
-            block.set_terminator(Unreachable())
-            erase_dead(operands)
+def _never_returns(call: Call) -> bool:
+    return call.has_attribute("noreturn") and not must_precede_ret(call)
 
 
 def _drop_negation(branch: CondBr) -> None:
@@ -82,20 +84,34 @@ def _drop_negation(branch: CondBr) -> None:
             erase_dead([negation])
 
 
+def diamond_of(branch: CondBr) -> tuple[Block, Block, Block] | None:
+    """The last block on the true side and on the false side of a triangle or a diamond, and where the two join."""
+    block, (yes, no) = branch.block, branch.targets
+    if yes.successors == (no,):
+        found = yes, block, no
+    elif no.successors == (yes,):
+        found = block, no, yes
+    elif yes.successors == no.successors and len(yes.successors) == 1:
+        found = yes, no, yes.successors[0]
+    else:
+        return None
+    for side in found[:2]:
+        if side is not block and (side.predecessor_count != 1 or type(side.terminator) is not Br):
+            return None
+    return None if yes is no or yes is block or no is block or found[2] is block else found
+
+
 def _use_condition(branch: CondBr) -> None:
     """A phi that is true on one side of a branch and false on the other is the condition."""
-    block = branch.block
-    ends = []
-    for side in branch.targets:
-        passes_on = side.predecessor_count == 1 and type(side.terminator) is Br
-        ends.append((side, side.successors[0]) if passes_on else (block, side))
-    (true_end, join), (false_end, other) = ends
-    if join is other and join is not block and join.predecessor_count == 2 and true_end is not false_end:
-        for phi in join.phis:
-            if phi.type is I1 and phi.value_from(true_end) is TRUE and phi.value_from(false_end) is FALSE:
-                condition = branch.condition
-                if not (isinstance(condition, Instruction) and condition.block is join):
-                    phi.replace_with(condition)
+    diamond = diamond_of(branch)
+    if diamond is None:
+        return
+    true_end, false_end, join = diamond
+    for phi in join.phis if join.predecessor_count == 2 else ():
+        if phi.type is I1 and phi.value_from(true_end) is TRUE and phi.value_from(false_end) is FALSE:
+            condition = branch.condition
+            if not (isinstance(condition, Instruction) and condition.block is join):
+                phi.replace_with(condition)
 
 
 def _rebuild_cases(terminator: CondBr | Switch) -> None:
@@ -106,7 +122,7 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
         block.jump_to(viable[0] if viable else block.successors[0])
         erase_dead(terminator.operands)
         return
-    test = _as_cases(terminator)
+    test = _as_cases(terminator) if type(terminator) is Switch or _is_tested_again(terminator) else None
     if test is None:
         return
     value, cases, default = test
@@ -140,6 +156,17 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
         set_branch_weights(switch, [rest, *(by_label[label] for label in kept)])
     block.function.remove_blocks(absorbed)
     erase_dead(terminator.operands)
+
+
+def _is_tested_again(branch: Terminator) -> bool:
+    """Whether a successor may go on with a chain of tests that starts at a branch."""
+    test = branch.operands[0]
+    if type(test) is ICmp and type(test.operands[1]) is ConstantInt:
+        for successor in branch.targets:
+            first = successor.first
+            if (type(first) is ICmp or type(first) is Switch) and first.operands[0] is test.operands[0]:
+                return True
+    return False
 
 
 def _as_cases(terminator: Terminator) -> tuple[Value, _Cases, Block] | None:

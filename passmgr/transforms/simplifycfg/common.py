@@ -21,7 +21,9 @@ _MOST_SUNK = 16
 def hoist_common(block: Block) -> None:
     """Move the instructions that all successors start with into the block."""
     sides = block.successors
-    if len(sides) < 2 or any(side.predecessor_count != 1 or side is block or side.address_taken for side in sides):
+    if len(sides) < 2 or type(sides[0].first) is not type(sides[1].first):
+        return
+    if any(side.predecessor_count != 1 or side is block or side.address_taken for side in sides):
         return
     while True:
         kept, *others = (side.first or side.terminator for side in sides)
@@ -38,11 +40,17 @@ def hoist_common(block: Block) -> None:
 def sink_common(join: Block) -> None:
     """Move a store or a call that several predecessors end with behind them, with a phi for an operand that differs."""
     for _ in range(_MOST_SUNK):
+        ending = [
+            last
+            for source in join.predecessors
+            if len(source.successors) == 1 and isinstance(last := source.terminator.previous, (Store, Call))
+        ]
+        if len({last.operands[-1] for last in ending}) == len(ending):
+            return
         groups: dict[Hashable, list[Instruction]] = {}
-        for source in join.predecessors:
-            jump = source.terminator
-            last = jump.previous
-            if type(jump) is Br and isinstance(last, Store | Call) and source is not join and not loop_hints(jump):
+        for last in ending:
+            jump = last.block.terminator
+            if type(jump) is Br and last.block is not join and not loop_hints(jump):
                 fixed = last.operands if isinstance(last, Call) and last.intrinsic else last.operands[-1]
                 users = last.users
                 if can_share(last) and all(type(user) is Phi and user.block is join for user in users):
@@ -96,7 +104,17 @@ def _sink(alike: list[Instruction], join: Block) -> None:
 def merge_twins(function: Function) -> None:
     """Keep one of each set of small blocks that do the same and then go on, or end, in the same way."""
     seen: dict[Hashable, Block] = {}
+    unread: dict[Hashable, Block | None] = {}  # The first block of each outline, until a second one turns up.
     for block in reversed(function.reverse_postorder()[1:]):
+        if len(block.successors) > 1 or len(block.instructions) > _LONGEST_TWIN:
+            continue
+        outline = block.successors, *map(type, block.instructions)
+        first = unread.setdefault(outline, block)
+        if first is block:
+            continue
+        if first is not None:
+            unread[outline] = None
+            seen.setdefault(_content(first), first)
         key = _content(block)
         twin = block if key is None else seen.setdefault(key, block)
         if twin is not block:
@@ -110,7 +128,7 @@ def merge_twins(function: Function) -> None:
 def _content(block: Block) -> Hashable:
     """What twins share. Whatever they read from outside dominates both, and so every way into either."""
     instructions, end = block.instructions, block.terminator
-    if len(instructions) > _LONGEST_TWIN or end.opcode not in ("br", "ret", "resume", "unreachable"):
+    if end.opcode not in ("br", "ret", "resume", "unreachable"):
         return None
     if len(end.targets) > 1 or block.address_taken or block in end.targets or loop_hints(end):
         return None

@@ -24,17 +24,23 @@ from passmgr.transforms.dce import erase_dead
 from passmgr.transforms.simplifycfg.branches import invoke_to_call
 
 _LONGEST_CHAIN = 4
+_NOWHERE = frozenset({Null, Poison, Undef})
 
 
 def cut_dead_end(block: Block) -> None:
     """End a block at its first undefined behaviour, and remove what is sure to run into an `unreachable`."""
-    end = block.terminator
-    doomed = next((each for each in block.instructions if type(each) in (Call, Store) and _is_undefined(each)), None)
-    if doomed is not None:
-        block.split_before(doomed)
+    for each in block.instructions:
+        kind = type(each)
+        if kind is Store or kind is Call:
+            operands = each.operands
+            if (type(operands[-1]) in _NOWHERE or operands[0] is FALSE) and _is_undefined(each):
+                block.split_before(each)
+                block.set_terminator(Unreachable())
+                break
+    if len(block.successors) == 1 and type(block.successors[0].first) is Unreachable and type(block.terminator) is Br:
         block.set_terminator(Unreachable())
-    elif type(end) is Br and type(end.target.first) is Unreachable:
-        block.set_terminator(Unreachable())
+    if block.successors:
+        return
     end = block.terminator
     while type(end) is Unreachable and (last := end.previous) is not None:
         if last.is_used or last.is_pad or not last.always_continues or _is_marker(last):
@@ -47,7 +53,7 @@ def _is_undefined(instruction: Instruction) -> bool:
     target = instruction.operands[-1]
     if type(instruction) is Call and instruction.operands[0] is FALSE:
         return instruction.intrinsic == "assume"
-    if not isinstance(target, Null | Poison | Undef) or target.type is not PTR or "volatile" in instruction.flags:
+    if type(target) not in _NOWHERE or target.type is not PTR or "volatile" in instruction.flags:
         return False
     return not instruction.function.attributes.has("null_pointer_is_valid")
 

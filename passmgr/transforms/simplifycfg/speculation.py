@@ -15,10 +15,11 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 
-from passmgr.ir import FALSE, TRUE, Block, Br, Builder, Call, CondBr, ICmp, Instruction, Select, Xor
+from passmgr.ir import FALSE, TRUE, Block, Builder, Call, CondBr, ICmp, Instruction, Select, Xor
 from passmgr.ir.semantics import can_phi, can_speculate, drop_unsafe_promises
 from passmgr.transforms.dce import erase_dead
 from passmgr.transforms.peephole.conditions import exact_union, tested_range
+from passmgr.transforms.simplifycfg.branches import diamond_of
 from passmgr.transforms.tools.hints import branch_weights, loop_hints, set_branch_weights
 
 _BUDGET = 2  # Selects, and instructions that come to run on both paths.
@@ -29,18 +30,16 @@ _CHEAP_CALLS = frozenset({"smin", "smax", "umin", "umax", "abs", "fabs", "fshl",
 
 def form_selects(branch: CondBr) -> None:
     """Turn the phis behind a triangle or a diamond into selects."""
-    block = branch.block
-    ends = [
-        (side, side.successors[0]) if side.predecessor_count == 1 and type(side.terminator) is Br else (block, side)
-        for side in branch.targets
-    ]
-    (true_end, join), (false_end, other) = ends
-    if join is not other or true_end is false_end or join is block:
+    diamond = diamond_of(branch)
+    if diamond is None:
         return
+    block, (true_end, false_end, join) = branch.block, diamond
     sides = [end for end in (true_end, false_end) if end is not block]
-    phis = [phi for phi in join.phis if phi.value_from(true_end) is not phi.value_from(false_end)]
     work = [each for side in sides for each in side.instructions[:-1][: _BUDGET + 1]]
-    if len(phis) + len(work) > _BUDGET or not all(map(_is_cheap, work)) or not all(map(can_phi, phis)):
+    if len(work) > _BUDGET or not all(map(_is_cheap, work)):
+        return
+    phis = [phi for phi in join.phis if phi.value_from(true_end) is not phi.value_from(false_end)]
+    if len(phis) + len(work) > _BUDGET or not all(map(can_phi, phis)):
         return
     if loop_hints(branch) or _is_predictable(branch):
         return
@@ -66,6 +65,8 @@ def join_tests(branch: CondBr, ahead: Container[Block]) -> None:
     if type(first) is not ICmp:
         return
     for goes_on, (inner, shared) in ((True, branch.targets), (False, branch.targets[::-1])):
+        if shared not in inner.successors:
+            continue
         last = inner.terminator
         if inner.predecessor_count != 1 or type(last) is not CondBr or last.targets.count(shared) != 1:
             continue

@@ -10,6 +10,7 @@ from passmgr.transforms.tools.hints import loop_hints
 
 _MOST_ROUNDS = 16
 _MOST_WAYS = 64
+_DECIDED = frozenset({ConstantInt, Undef, Poison})
 
 
 def tidy_cfg(function: Function) -> None:
@@ -19,13 +20,11 @@ def tidy_cfg(function: Function) -> None:
         order = function.reverse_postorder()
         if not _fold_constants(function, order):
             revision = function.cfg_revision
-            for block in order:  # From the top down, so that no instruction is moved twice.
+            jumping = [block for block in order if len(block.successors) == 1]
+            for block in jumping:  # From the top down, so that no instruction is moved twice.
                 if not block.is_erased:
                     _absorb_successors(block)
-            position = {block: index for index, block in enumerate(order)}
-            for block in reversed(order):  # From the bottom up, so that a chain of empty blocks goes at once.
-                if not block.is_erased:
-                    _skip_empty_successors(block, position)
+            _skip_empty_blocks(order, {block for block in jumping if _is_empty(block)})
             if function.cfg_revision == revision:
                 return
     function.remove_unreachable_blocks()
@@ -35,12 +34,14 @@ def _fold_constants(function: Function, order: tuple[Block, ...]) -> bool:
     """Fold phis and branches, and say whether a loop may have been cut off."""
     folded = False
     for block in order:
-        if not block.predecessor_count and block is not order[0]:
+        if folded and not block.predecessor_count:
             function.remove_blocks([block])
             continue
         if type(block.first) is Phi:
             _fold_phis(block)
-        folded |= _fold_terminator(block)
+        tested = block.terminator.operands
+        if tested and (len(block.successors) == 1 or type(tested[0]) in _DECIDED):
+            folded |= _fold_terminator(block)
     return folded and function.remove_unreachable_blocks()
 
 
@@ -60,10 +61,10 @@ def _fold_phis(block: Block) -> None:
 
 def _fold_terminator(block: Block) -> bool:
     terminator = block.terminator
-    if not isinstance(terminator, CondBr | Switch):
+    if not isinstance(terminator, (CondBr, Switch)):
         return False
     value = terminator.operands[0]
-    if len(block.successors) == 1 or isinstance(value, Undef | Poison):
+    if len(block.successors) == 1 or isinstance(value, (Undef, Poison)):
         target = terminator.targets[0]
     elif isinstance(value, ConstantInt):
         target = terminator.target_for(value) if isinstance(terminator, Switch) else terminator.targets[not value.value]
@@ -75,10 +76,9 @@ def _fold_terminator(block: Block) -> bool:
 
 
 def _absorb_successors(block: Block) -> None:
-    while type(block.terminator) is Br:
-        successor = block.successors[0]
+    while len(block.successors) == 1 and (successor := block.successors[0]).predecessor_count == 1:
         if (
-            successor.predecessor_count != 1
+            type(block.terminator) is not Br
             or successor.address_taken
             or successor is block
             or not can_join(block, successor)
@@ -87,16 +87,32 @@ def _absorb_successors(block: Block) -> None:
         successor.merge_into_predecessor()
 
 
-def _skip_empty_successors(block: Block, position: dict[Block, int]) -> None:
+def _is_empty(block: Block) -> bool:
+    first = type(block.first)
+    return first is Br or (first is Phi and type(block.first_non_phi) is Br)
+
+
+def _skip_empty_blocks(order: tuple[Block, ...], empty: set[Block]) -> None:
+    if not empty:
+        return
+    position = dict(zip(order, range(len(order)), strict=True))
+    for block in reversed(order):  # From the bottom up, so that a chain of empty blocks goes at once.
+        if not empty.isdisjoint(block.successors) and not block.is_erased:
+            _skip_empty_successors(block, empty, position)
+            if _is_empty(block):
+                empty.add(block)
+
+
+def _skip_empty_successors(block: Block, candidates: set[Block], position: dict[Block, int]) -> None:
     terminator = block.terminator
-    if not isinstance(terminator, Br | CondBr | Switch):
+    if not isinstance(terminator, (Br, CondBr, Switch)):
         return
     detours: dict[Block, Block] = {}
     reached = set(block.successors)
     bypassed: list[Block] = []  # Those whose entries in phis now name `block`.
     for empty in block.successors:
-        target = _forwards_to(empty)
-        if target is None or empty is block or _forwards_to(target) is not None:
+        target = _forwards_to(empty) if empty in candidates else None
+        if target is None or empty is block or (target in candidates and _forwards_to(target) is not None):
             continue
         is_latch = position[target] <= position[empty]
         if is_latch and not _may_become_latch(block, empty, position, detours):
@@ -125,10 +141,12 @@ def _skip_empty_successors(block: Block, position: dict[Block, int]) -> None:
 
 def _add_entries(block: Block, empty: Block, target: Block) -> bool:
     """Give the phis of `target` what they would get from `block` by way of `empty`, unless one has another value."""
-    values = {phi: _seen_from(block, empty, phi.value_from(empty)) for phi in target.phis}
-    if any(phi.has_incoming(block) and phi.value_from(block) is not value for phi, value in values.items()):
-        return False
-    for phi, value in values.items():
+    phis, values = target.phis, []
+    for phi in phis:
+        values.append(_seen_from(block, empty, phi.value_from(empty)))
+        if phi.has_incoming(block) and phi.value_from(block) is not values[-1]:
+            return False
+    for phi, value in zip(phis, values, strict=True):
         phi.set_incoming(block, value)
     return True
 
