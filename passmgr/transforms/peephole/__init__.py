@@ -14,9 +14,10 @@ from collections import Counter
 from functools import cache
 
 from passmgr.analyses import Dominators
-from passmgr.ir import VOID, Function, Instruction, Value
+from passmgr.ir import VOID, Block, Call, Function, Instruction, Value, VectorType
 from passmgr.ir.folding import simplify
-from passmgr.ir.internals import watching
+from passmgr.ir.instructions.instruction import NOWHERE
+from passmgr.ir.internals import use_counts, watching
 from passmgr.manager.bases import FunctionPass
 from passmgr.manager.cache import Analyses
 from passmgr.manager.options import Options as BaseOptions
@@ -37,7 +38,7 @@ from passmgr.transforms.peephole import (  # noqa: F401  Each adds its rules as 
     vectors,
 )
 from passmgr.transforms.peephole.maker import Maker
-from passmgr.transforms.peephole.rules import rules_for
+from passmgr.transforms.peephole.rules import CHOICES, callee_name
 
 _MOST_STEPS = 32  # Rewrites that one instruction of the input may set off.
 _MOST_USERS = 16  # Of a changed instruction, that are looked at again.
@@ -63,8 +64,7 @@ class Peephole(FunctionPass):
             # A rule may swap the targets of a branch, but adds and removes no edge, so one tree serves throughout.
             walk = _Walk(Maker(function, cache(lambda: analyses[Dominators])), self.options.thorough, touched)
             for block in function.reverse_postorder():
-                for instruction in block.instructions:
-                    walk.visit(instruction)
+                walk.visit(block)
         self.count("instructions rewritten", walk.fired.total())
         for name, times in walk.fired.items():
             self.count(name, times)
@@ -78,10 +78,14 @@ class _Walk:
         self.fired: Counter[str] = Counter()
         self.seen: set[Instruction] = set()
 
-    def visit(self, instruction: Instruction) -> None:
-        self.seen.add(instruction)
-        if not self._rewrite(instruction):
-            return
+    def visit(self, block: Block) -> None:
+        see, rewrite = self.seen.add, self._rewrite
+        for instruction in block.instructions:
+            see(instruction)
+            if rewrite(instruction):
+                self._follow_up()
+
+    def _follow_up(self) -> None:
         pending: dict[Instruction, None] = {}
         for _ in range(_MOST_STEPS):
             self.seen.update(self.make.take_built())
@@ -98,18 +102,25 @@ class _Walk:
 
     def _rewrite(self, it: Instruction) -> bool:
         operands = it.operands
-        if not operands or it.is_erased:
+        if not operands or it.block is NOWHERE:
             return False
-        is_used = it.type is not VOID and it.is_used
-        if not is_used and it.type is not VOID and it.is_removable:
-            return self.is_thorough and erase_dead([it]) > 0
-        if is_used and self.is_thorough and (same := simplify(it)) is not None:
+        result, is_thorough = it.type, self.is_thorough
+        if not use_counts(it):
+            if result is not VOID and it.is_removable:
+                return is_thorough and erase_dead([it]) > 0
+        elif is_thorough and (same := simplify(it)) is not None:
             self._replace(it, same, list(operands))
             self.fired["fold"] += 1
             return True
+        callee = callee_name(it) if type(it) is Call else None
+        rules = CHOICES[
+            type(it), type(operands[0]), type(operands[-1]), callee, type(result) is VectorType, is_thorough
+        ]
+        if not rules:
+            return False
         make = self.make
         make.at = it
-        for rule in rules_for(it, self.is_thorough):
+        for rule in rules:
             new = rule.apply(it, make)
             if new is not None:
                 self._replace(it, new, list(operands))

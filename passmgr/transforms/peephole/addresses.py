@@ -57,10 +57,11 @@ def add_offsets(it: GetElementPtr, make: Maker) -> Value | None:
     "%r = getelementptr i8, ptr %p, i64 %b",
     miss=("ptr %a", "ptr %q"),
     basic=True,
+    constant=False,
 )
 def next_element(it: GetElementPtr, make: Maker) -> Value | None:
     """`&a[i + 1]` is `&a[i]` plus a constant, if that has been accessed and so is known not to be poison."""
-    if type(it.operands[-1]) is ConstantInt or (step := make.layout.gep_offset(it)) is None or len(step.scaled) != 1:
+    if (step := make.layout.gep_offset(it)) is None or len(step.scaled) != 1:
         return None
     (index, scale), bits = step.scaled[0], make.layout.index_bits(it.type)
     if width_of(index) != bits:
@@ -101,7 +102,12 @@ def join_indices(it: GetElementPtr, make: Maker) -> Value | None:
     return None
 
 
-@rule(GetElementPtr, example="%a = shl i64 %i, 2; %r = getelementptr i16, ptr %p, i64 %a", miss=("%i, 2", "%i, %j"))
+@rule(
+    GetElementPtr,
+    example="%a = shl i64 %i, 2; %r = getelementptr i16, ptr %p, i64 %a",
+    miss=("%i, 2", "%i, %j"),
+    constant=False,
+)
 def scale_in_type(it: GetElementPtr, make: Maker) -> Value | None:
     """A factor of the index, or an exact divisor, goes into the size of the element."""
     index = it.operands[-1]
@@ -169,7 +175,12 @@ def pointer_difference(it: Sub, make: Maker) -> Value | None:
     return total
 
 
-@rule(ICmp, example="%a = getelementptr inbounds i32, ptr %p, i64 %i; %r = icmp eq ptr %a, %p", miss=("inbounds ", ""))
+@rule(
+    ICmp,
+    example="%a = getelementptr inbounds i32, ptr %p, i64 %i; %r = icmp eq ptr %a, %p",
+    miss=("inbounds ", ""),
+    constant=False,
+)
 def compare_offsets(it: ICmp, make: Maker) -> Value | None:
     """Two addresses inside one object compare as their offsets do."""
     if GetElementPtr not in (type(it.lhs), type(it.rhs)) or it.predicate[0] == "s":

@@ -111,7 +111,7 @@ def combine_factors(it: BinaryOp, make: Maker) -> Value | None:
 @rule((Add, Sub), example="%a = add i8 %x, %y; %b = add i8 %z, %x; %r = sub i8 %a, %b", miss=("%z, %x", "%z, %z"))
 def collect_terms(it: BinaryOp, make: Maker) -> Value | None:
     """Write a tree of sums and multiples anew, if terms cancel or join so that it takes fewer instructions."""
-    if not any(type(each) in (Add, Sub, Mul, Shl, Xor) for each in it.operands):
+    if {Add, Sub, Mul, Shl, Xor}.isdisjoint(map(type, it.operands)):
         return None
     for opens_shared in (False, True):
         terms, constant, freed = _terms(it, opens_shared)
@@ -199,6 +199,8 @@ def gather_constants(it: BinaryOp, make: Maker) -> Value | None:
 @rule((Add, Sub), example="%a = zext i1 %c to i8; %r = sub i8 0, %a", miss=("0,", "%x,"))
 def truth_plus_constant(it: BinaryOp, make: Maker) -> Value | None:
     """A sum of a constant and an extended `i1` is a `select` of two constants."""
+    if {ZExt, SExt}.isdisjoint(map(type, it.operands)):
+        return None
     for flag, number in both_orders(it):
         is_flag = isinstance(flag, ZExt | SExt) and flag.value.type is I1 and is_spare(flag)
         if is_flag and isinstance(flag, ZExt | SExt) and type(number) is ConstantInt:

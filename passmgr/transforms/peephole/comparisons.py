@@ -59,16 +59,17 @@ def compare_constant_last(it: ICmp, make: Maker) -> Value | None:
 @rule(ICmp, example="%a = urem i8 %x, 5; %b = add i8 %a, 2; %r = icmp ult i8 %b, 7", miss=("7", "6"))
 def known_answer(it: ICmp, make: Maker) -> Value | None:
     """The ranges or the bits of the operands settle it."""
-    if type(lhs := it.lhs) is Load and not (lhs.get_metadata("range") or lhs.get_metadata("nonnull")):
+    lhs, rhs = it.operands
+    if type(lhs) is Load and not (lhs.get_metadata("range") or lhs.get_metadata("nonnull")):
         return None  # The commonest case, of which nothing is known.
-    answer = known_comparison(it.predicate, it.lhs, it.rhs) if isinstance(it.rhs, Constant) else None
+    answer = known_comparison(it.details.predicate, lhs, rhs) if isinstance(rhs, Constant) else None
     return None if answer is None else ConstantInt(I1, answer)
 
 
 @rule(ICmp, example="%r = icmp ule i8 %x, 0", miss=("ule", "eq"))
 def usual_predicate(it: ICmp, make: Maker) -> Value | None:
     """Of the ways to compare with a constant, take equality, or else a strict order."""
-    if it.predicate in EQUALITIES and it.lhs.type is not I1:
+    if it.details.predicate in EQUALITIES and it.operands[0].type is not I1:
         return None
     region = region_of(it)
     if region is None or region.is_full or region.is_empty:
@@ -189,10 +190,12 @@ def compare_difference(it: ICmp, make: Maker) -> Value | None:
     return None
 
 
-@rule(ICmp, example="%a = add i8 %x, %y; %b = add i8 %z, %x; %r = icmp eq i8 %a, %b", miss=("eq", "ult"))
+@rule(
+    ICmp, example="%a = add i8 %x, %y; %b = add i8 %z, %x; %r = icmp eq i8 %a, %b", miss=("eq", "ult"), constant=False
+)
 def cancel_on_both_sides(it: ICmp, make: Maker) -> Value | None:
     """`x + y == x + z` is `y == z`. An order needs sums that do not wrap."""
-    if type(it.lhs) not in (Add, Xor, Sub) and type(it.rhs) not in (Add, Xor, Sub):
+    if {Add, Xor, Sub}.isdisjoint(map(type, it.operands)):
         return None
     for kind in (Add, Xor, Sub):
         for shared, lhs in _splits(it.lhs, kind, it.predicate):

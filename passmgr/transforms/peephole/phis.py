@@ -38,24 +38,20 @@ _DIAMOND = "br i1 %c, label %left, label %right; left:; {}br label %join; right:
 def operate_before_phi(it: Instruction, make: Maker) -> Value | None:
     """An operation on a phi moves to the ways in, if it folds on all of them, or on all but one."""
     phi, *rest = it.operands
-    if (
-        not isinstance(phi, Phi)
-        or len(phi.operands) > _MOST_WAYS
-        or not all(isinstance(each, Constant) for each in rest)
-    ):
+    if not isinstance(phi, Phi) or len(phi.operands) > _MOST_WAYS or (rest and not isinstance(rest[0], Constant)):
         return None
     is_part = type(it) is ExtractValue
-    results = [
-        simplify(it, (each, *rest)) if isinstance(each, Constant | Cast | InsertValue) else None
-        for each in phi.operands
-    ]
+    is_shared = not is_spare(phi) and not (is_part and all(type(user) is ExtractValue for user in phi.users))
+    if is_shared and not isinstance(it, (Compare, Cast)):
+        return None
+    may_fold = [isinstance(each, (Constant, Cast, InsertValue)) for each in phi.operands]
+    if may_fold.count(False) > (0 if is_shared else 1):
+        return None
+    results = [simplify(it, (each, *rest)) if may else None for each, may in zip(phi.operands, may_fold, strict=True)]
     left = [source for source, result in zip(phi.blocks, results, strict=True) if result is None]
     if len(left) > 1 or len(left) == len(results) or not can_phi(it.type):
         return None
-    is_only_split = is_part and all(type(user) is ExtractValue for user in phi.users)
-    if not is_spare(phi) and not is_only_split and (left or not isinstance(it, Compare | Cast)):
-        return None
-    if left and not _may_move_to(it, phi, left[0], make):
+    if left and (is_shared or not _may_move_to(it, phi, left[0], make)):
         return None
     for source in left:
         moved = make.place(it.clone({phi: phi.value_from(source)}), Builder.at_end(source))

@@ -15,10 +15,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from passmgr.ir import Call, Function, Instruction, Value, VectorType
+from passmgr.ir import Call, ConstantInt, Function, Value
 from passmgr.transforms.peephole.maker import Maker
 
 _Kinds: TypeAlias = type[Value] | tuple[type[Value], ...]
+# The kinds of an instruction and of its first and last operands, its `callee_name`, whether it gives a vector, and
+# whether the pass is thorough.
+_Shape: TypeAlias = tuple[type, type, type, str | None, bool, bool]
 _Apply = TypeVar("_Apply", bound=Callable[[Any, Maker], Value | None])
 
 _INPUTS = {"i1": "cd", "i8": "xyz", "i32": "uvw", "i64": "ij", "ptr": "pq", "double": "fg", "i8 noundef": "n"}
@@ -37,6 +40,7 @@ class Rule:
     callees: tuple[str, ...]
     is_basic: bool
     takes_vectors: bool
+    takes_constant: bool
     example: str
     near_miss: str
 
@@ -61,8 +65,25 @@ class Rule:
         )
 
 
+class _Choices(dict[_Shape, tuple[Rule, ...]]):
+    """The rules that are worth trying on an instruction with operands."""
+
+    def __missing__(self, shape: _Shape) -> tuple[Rule, ...]:
+        kind, first, last, callee, is_vector, is_thorough = shape
+        found = self[shape] = tuple(
+            each
+            for each in RULES
+            if issubclass(kind, each.kinds)
+            and (callee in each.callees if each.callees else issubclass(first, each.first))
+            and (each.takes_constant or last is not ConstantInt)
+            and (is_thorough or each.is_basic)
+            and (each.takes_vectors or not is_vector)
+        )
+        return found
+
+
 RULES: list[Rule] = []
-_CHOSEN: dict[tuple[type, object, bool, bool], tuple[Rule, ...]] = {}
+CHOICES = _Choices()
 _CALLEES: set[str] = set()
 
 
@@ -75,49 +96,34 @@ def rule(
     callees: str = "",
     basic: bool = False,
     vectors: bool = False,
+    constant: bool = True,
 ) -> Callable[[_Apply], _Apply]:
     """Add a rule for instructions of some `kinds` whose `first` operand is of some kinds, or for calls of `callees`.
 
     Plain `peephole` uses only the `basic` rules. Only a rule for `vectors` sees an instruction that gives one.
+    Without `constant`, a rule does not see an instruction whose last operand is a plain number.
     """
 
     def add(apply: _Apply) -> _Apply:
         name, names = apply.__name__.replace("_", "-"), tuple(callees.split())
-        RULES.append(Rule(name, apply, kinds, first, names, basic, vectors, example, example.replace(*miss)))
+        RULES.append(Rule(name, apply, kinds, first, names, basic, vectors, constant, example, example.replace(*miss)))
         _CALLEES.update(names)
-        _CHOSEN.clear()
+        CHOICES.clear()
         return apply
 
     return add
 
 
-def rules_for(instruction: Instruction, is_thorough: bool) -> tuple[Rule, ...]:
-    """The rules that are worth trying on an instruction with operands."""
-    kind, first = type(instruction), type(instruction.operands[0])
-    callee = _callee_name(instruction) if type(instruction) is Call else None
-    is_vector = type(instruction.type) is VectorType
-    key = kind, callee or first, is_vector, is_thorough
-    found = _CHOSEN.get(key)
-    if found is None:
-        found = _CHOSEN[key] = tuple(
-            each
-            for each in RULES
-            if issubclass(kind, each.kinds)
-            and (callee in each.callees if each.callees else issubclass(first, each.first))
-            and (is_thorough or each.is_basic)
-            and (each.takes_vectors or not is_vector)
-        )
-    return found
-
-
-def _callee_name(call: Call) -> str | None:
+def callee_name(call: Call) -> str | None:
     """`llvm.` and the name of an intrinsic, or the name of a function from outside, if any rule is for that."""
-    callee = call.callee
-    if not isinstance(callee, Function) or callee.function_type is not call.function_type:
+    callee = call.operands[-1]
+    if not isinstance(callee, Function):
         return None
     intrinsic = call.intrinsic
     name = f"llvm.{intrinsic}" if intrinsic else callee.name
-    if name not in _CALLEES or call.tail == "musttail" or call.details.bundles:
+    if name not in _CALLEES or callee.function_type is not call.function_type:
+        return None
+    if call.tail == "musttail" or call.details.bundles:
         return None
     return name if intrinsic or is_library_call(call, callee) else None
 
