@@ -1,4 +1,7 @@
-"""Dominator trees, by the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck, 2006), which needs no reducible graph."""
+"""Dominator trees, by the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck, 2006), which needs no reducible graph.
+
+Most graphs are reducible and shallow, and for those one sweep in reverse postorder is quicker.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 _N = TypeVar("_N")
 _FRONTIER_ENTRIES_PER_BLOCK = 16
+_CLIMBS_PER_BLOCK = 16
 
 
 def immediate_dominators(
@@ -62,6 +66,39 @@ def immediate_dominators(
             dominator = parent[dominator]
         parent[here] = dominator
     return {nodes[here]: nodes[parent[here]] for here in range(1, len(nodes))}
+
+
+def _sweep(order: Sequence[Block]) -> tuple[dict[Block, Block | None], list[tuple[Block, Block]]] | None:
+    """The parents if only forward edges count (Cooper, Harvey and Kennedy, 2001), and the other edges.
+
+    None if that takes too long.
+    """
+    position = dict(zip(order, range(len(order)), strict=True))
+    above, room = [0], _CLIMBS_PER_BLOCK * len(order)
+    backward = []
+    for here, block in enumerate(order[1:], 1):
+        top = here
+        for source in block._preds:
+            there = position.get(source)
+            if there is None:
+                continue
+            if there >= here:
+                backward.append((source, block))
+            elif top == here:
+                top = there
+            else:
+                while top != there:
+                    room -= 1
+                    if top > there:
+                        top = above[top]
+                    else:
+                        there = above[there]
+                if room < 0:
+                    return None
+        above.append(top)
+    parents: dict[Block, Block | None] = dict(zip(order, map(order.__getitem__, above), strict=True))
+    parents[order[0]] = None
+    return parents, backward
 
 
 class BlockTree:
@@ -155,6 +192,11 @@ class DominatorTree(BlockTree):
         order = function.reverse_postorder()
         if len(order) <= 2:
             return cls(dict(zip(order, (None, order[0]), strict=False)))
+        if swept := _sweep(order):
+            tree = cls(swept[0])
+            # An edge to a block that has been passed on every way to its source opens no new way anywhere.
+            if all(tree.dominates(target, source) for source, target in swept[1]):
+                return tree
         found = immediate_dominators(order[0], attrgetter("successors"), attrgetter("_preds"))
         return cls({block: found.get(block) for block in order})
 
