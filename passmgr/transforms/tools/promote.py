@@ -29,7 +29,7 @@ from passmgr.ir import (
     Undef,
     Value,
 )
-from passmgr.ir.internals import discard, fill_phi
+from passmgr.ir.internals import discard, fill_phi, use_counts
 from passmgr.ir.semantics import can_phi, is_well_defined
 from passmgr.transforms.tools.debug_info import describe_slot
 from passmgr.transforms.tools.phi_places import blocks_needing_phis
@@ -56,7 +56,7 @@ def promote_allocas(
 def is_promotable(slot: Alloca) -> bool:
     """Whether a slot is only the address of loads and stores of its own type, none volatile, and of markers."""
     allocated = slot.details.element_type
-    for user in slot.users:
+    for user in use_counts(slot):
         kind = type(user)
         if kind is Load:
             if user.type is not allocated or user.details.flags:
@@ -106,7 +106,8 @@ class _Promotion:
         self.function = function
         self.dominators = dominators
         self.slots = slots
-        self.current: dict[Value, Value] = {slot: Undef(slot.allocated_type) for slot in slots}
+        undef = {type: Undef(type) for type in {slot.allocated_type for slot in slots}}
+        self.current: dict[Value, Value] = {slot: undef[slot.allocated_type] for slot in slots}
         self.phis: dict[Block, list[tuple[Alloca, Phi]]] = {}
         self.declared: dict[Value, list[DebugRecord]] = {}
         self.freed: dict[Alloca, None] = {}
@@ -130,29 +131,14 @@ class _Promotion:
         return list(self.freed)
 
     def _place_phis(self) -> set[Block]:
-        accessing: set[Block] = set()
+        accessing = {user.block for slot in self.slots for user in use_counts(slot)}
+        storing, reading = self._accesses(accessing)
         for slot in reversed(self.slots):
             if slot.debug_users:
                 self.declared[slot] = [record for record in slot.debug_users if not record.is_list]
-            stores: dict[Block, Instruction] = {}
-            loads = []
-            for user in slot.users:
-                block = user.block
-                accessing.add(block)
-                if type(user) is Load:
-                    loads.append(user)
-                    continue
-                if type(user) is not Store:
-                    if not _resets(user, slot):
-                        continue
-                    self.resets[user] = slot
-                if block not in stores or user.comes_before(stores[block]):
-                    stores[block] = user
+            stores, exposed = storing[slot], reading[slot]
             if not stores:
                 continue
-            exposed = [
-                load.block for load in loads if load.block not in stores or load.comes_before(stores[load.block])
-            ]
             if not exposed or (len(stores) == 1 and self._all_below(next(iter(stores)), exposed)):
                 continue
             joins = blocks_needing_phis(self.dominators, stores, exposed)
@@ -160,6 +146,28 @@ class _Promotion:
                 phi = block.prepend(Phi(slot.allocated_type, name=slot.name and f"{slot.name}.{version}"))
                 self.phis.setdefault(block, []).append((slot, phi))
         return accessing
+
+    def _accesses(self, blocks: set[Block]) -> tuple[dict[Value, set[Block]], dict[Value, list[Block]]]:
+        """For each slot, the blocks that write it, and those that read it before they write it."""
+        storing: dict[Value, set[Block]] = {slot: set() for slot in self.slots}
+        reading: dict[Value, list[Block]] = {slot: [] for slot in self.slots}
+        for block in blocks:
+            for instruction in block.instructions:
+                kind = type(instruction)
+                if kind is Load:
+                    slot = instruction.operands[0]
+                    if slot in storing and block not in storing[slot]:
+                        reading[slot].append(block)
+                elif kind is Store:
+                    slot = instruction.operands[1]
+                    if slot in storing:
+                        storing[slot].add(block)
+                elif kind is Call:
+                    for slot in instruction.operands[:2]:
+                        if type(slot) is Alloca and slot in storing and _resets(instruction, slot):
+                            self.resets[instruction] = slot
+                            storing[slot].add(block)
+        return storing, reading
 
     def _all_below(self, home: Block, blocks: list[Block]) -> bool:
         dominates = self.dominators.dominates
@@ -234,7 +242,7 @@ class _Promotion:
         only: Value | None = None
         blank: Value | None = None
         for value in phi.operands:
-            if isinstance(value, Undef | Poison):
+            if isinstance(value, (Undef, Poison)):
                 blank = blank if isinstance(blank, Undef) else value
             elif value is not phi and value is not only:
                 if only is not None:
