@@ -36,18 +36,19 @@ class Body:
 
     def leaves(self, block: Block) -> bool:
         """Whether a block, or the inner loop that it stands for, has an edge out of the loop."""
-        return any(target not in self.loop for target in self.successors(block))
+        return not all(map(self.loop.__contains__, self.successors(block)))
 
     def _reverse_postorder(self) -> list[Block]:
         loop = self.loop
         order, seen, path = [], {loop.header}, [(loop.header, iter(loop.header.successors))]
         while path:
-            block = next((each for each in path[-1][1] if each not in seen and each in loop), None)
-            if block is None:
-                order.append(path.pop()[0])
+            for block in path[-1][1]:
+                if block not in seen and block in loop:
+                    seen.add(block)
+                    path.append((block, iter(self.successors(block))))
+                    break
             else:
-                seen.add(block)
-                path.append((block, iter(self.successors(block))))
+                order.append(path.pop()[0])
         return order[::-1]
 
 

@@ -12,6 +12,7 @@ from passmgr.ir import Br, Builder, Call, CondBr, Instruction, Switch, Unreachab
 from passmgr_loops.body import Body, ends_of, exit_branch, is_invariant, stay_and_leave
 from passmgr_loops.edits import settle_branch
 from passmgr_loops.effects import LoopEffects
+from passmgr_loops.evolution import LoopRecurrences, evolution_at
 from passmgr_loops.evolution.result import Evolution
 from passmgr_loops.hints import must_progress
 
@@ -22,12 +23,13 @@ class LoopDeletion(LoopPass):
     """Remove loops that have no effect and are sure to end."""
 
     name = "loop-deletion"
+    requires = (LoopRecurrences,)
     adds_effects = False
     cacheable = True
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
         """Delete the loop, or else its back edge, if either is dead."""
-        evolution = Evolution(loop.forest)
+        evolution = evolution_at(loop, analyses)
         obstacle = _obstacle(loop, evolution)
         if obstacle is None:
             self.remark("deleted the loop, which had no effect", loop.header)

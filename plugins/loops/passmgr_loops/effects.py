@@ -151,7 +151,7 @@ def _still_there(accesses: list[Instruction]) -> list[Instruction]:
 
 def may_be_progress(instruction: Instruction) -> bool:
     """Whether the world may see it happen, so that a `mustprogress` loop which repeats it need not end."""
-    if isinstance(instruction, Load | Store):
+    if isinstance(instruction, (Load, Store)):
         return not instruction.is_simple
     if isinstance(instruction, CallBase) and instruction.lifetime_pointer is not None:
         return False

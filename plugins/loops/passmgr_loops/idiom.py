@@ -57,12 +57,17 @@ class LoopIdiom(LoopPass):
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
         """Replace each store that allows it."""
+        if not self.wants_remarks and (loop.children or [source for source, _ in loop.exit_edges] != [loop.latch]):
+            return  # With no remark to make, there is no need to know what was missed.
         layout = loop.function.module.layout
         stores = [
             each
             for block in loop.own_blocks
             for each in block.instructions
-            if type(each) is Store and each.is_simple and _source_of(each, loop, layout)
+            if type(each) is Store
+            and each.is_simple
+            and not is_invariant(each.pointer, loop)
+            and _source_of(each, loop, layout)
         ]
         evolution = Evolution(loop.forest)
         for store in stores:

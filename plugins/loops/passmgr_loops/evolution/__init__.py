@@ -50,6 +50,12 @@ class ScalarEvolution(LoopRecurrences):
         return Evolution(analyses[Loops], analyses["invariants?"] if analyses[Loops] else None)
 
 
+def evolution_at(loop: Loop, analyses: Analyses) -> Evolution:
+    """For a loop pass that requires `LoopRecurrences`. Passes share the answers until one changes the function."""
+    shared = analyses[LoopRecurrences]
+    return shared if shared.forest is loop.forest else Evolution(loop.forest)
+
+
 def _describe(evolution: Evolution, loop: Loop, names: Names) -> dict[str, Any]:
     def text(form: LinearForm | None, signed: bool = True) -> str | None:
         return None if form is None else _spell(evolution, form, names) if form.terms else str(form.number(signed))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from passmgr import Analyses, LoopPass
 from passmgr.analyses import Loop
 from passmgr_loops.effects import LoopEffects
-from passmgr_loops.evolution.result import Evolution
+from passmgr_loops.evolution import LoopRecurrences, evolution_at
 from passmgr_loops.indvars.exits import compute_exit_values, drop_exits
 from passmgr_loops.indvars.users import merge_counters, simplify_users
 from passmgr_loops.indvars.widening import widen_counters
@@ -20,13 +20,14 @@ class IndVars(LoopPass):
     """Widen and merge counters, fold tests on them, and compute what a loop leaves behind without running it."""
 
     name = "indvars"
+    requires = (LoopRecurrences,)
     adds_effects = False
     cacheable = True
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
         """Take each step in turn."""
         function = loop.function
-        first, evolution = function.revision, Evolution(loop.forest)
+        first, evolution = function.revision, evolution_at(loop, analyses)
         for step in (simplify_users, compute_exit_values, drop_exits, widen_counters, merge_counters):
             step(self, loop, evolution)
         if function.revision != first:

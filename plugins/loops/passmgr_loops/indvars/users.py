@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from passmgr import LoopPass
 from passmgr.analyses import LinearForm, Loop
-from passmgr.ir import Add, BinaryOp, ConstantInt, ICmp, Instruction, IntType, Phi, SDiv, SRem, UDiv, URem, Value
+from passmgr.ir import Add, BinaryOp, ConstantInt, ICmp, Instruction, IntType, Load, Phi, SDiv, SRem, UDiv, URem, Value
 from passmgr.transforms import erase_dead
-from passmgr_loops.body import ends_of
+from passmgr_loops.body import ends_of, exit_branch, is_invariant
 from passmgr_loops.evolution.result import Evolution
 from passmgr_loops.indvars.exits import erase_idle_counters
 
@@ -14,9 +14,14 @@ from passmgr_loops.indvars.exits import erase_idle_counters
 def simplify_users(pass_: LoopPass, loop: Loop, evolution: Evolution) -> None:
     """Fold comparisons of counters, and make their divisions unsigned or needless."""
     found: list[tuple[Instruction, Value | int]] = []
+    ending = _only_exit_test(loop)
     for block in loop.own_blocks:
         for each in block.instructions:
-            if not isinstance(each, ICmp | SDiv | SRem | URem) or not _has_counter(each, loop, evolution):
+            if (
+                not isinstance(each, (ICmp, SDiv, SRem, URem))
+                or each is ending
+                or not _has_counter(each, loop, evolution)
+            ):
                 continue
             if isinstance(each, ICmp):
                 if (answer := evolution.decide(each)) is not None:
@@ -33,9 +38,19 @@ def simplify_users(pass_: LoopPass, loop: Loop, evolution: Evolution) -> None:
         erase_dead(each for each in operands if each is not new)
 
 
+def _only_exit_test(loop: Loop) -> Value | None:
+    """It has one answer only in a loop that never ends, or that never goes round, which `loop-deletion` finds."""
+    branch = exit_branch(ends_of(loop)[1], loop)
+    return branch.condition if branch and len(loop.exit_edges) == 1 else None
+
+
 def _has_counter(instruction: Instruction, loop: Loop, evolution: Evolution) -> bool:
-    counters = (evolution.recurrence(operand, loop) for operand in instruction.operands)
-    return any(counter and not counter.step.is_zero for counter in counters)
+    for operand in instruction.operands:
+        if type(operand) is not Load and not is_invariant(operand, loop):
+            counter = evolution.recurrence(operand, loop)
+            if counter and not counter.step.is_zero:
+                return True
+    return False
 
 
 def _simpler_division(division: BinaryOp, loop: Loop, evolution: Evolution) -> Value | None:

@@ -43,6 +43,8 @@ class LICM(LoopPass):
         sink(self, loop)
         safety = Safety(loop, effects, self.options.allowspeculation)
         hoist(self, safety)
+        if loop.function.revision != revision:
+            effects.forget(loop)
         if promote(self, safety):
             hoist(self, safety)
         if loop.function.revision != revision:

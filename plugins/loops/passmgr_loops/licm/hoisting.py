@@ -24,13 +24,13 @@ def hoist(pass_: LoopPass, safety: Safety) -> None:
         for instruction in () if block in safety.body.inner else block:
             if type(instruction) is Phi or instruction.is_terminator:
                 continue
-            if not all(is_invariant(operand, loop) for operand in instruction.operands):
+            if _varies(instruction, loop):
                 if type(instruction) in _ASSOCIATIVE and safety.may_speculate and _regroup(instruction, loop, end):
                     pass_.count("operations regrouped")
             elif instruction.is_speculatable and (known := simplify(instruction)):
                 instruction.replace_with(known)
             elif obstacle := _obstacle(instruction, safety):
-                if isinstance(instruction, Load | BinaryOp):
+                if isinstance(instruction, (Load, BinaryOp)):
                     pass_.remark(f"{instruction.opcode} not hoisted: {obstacle}", instruction, "missed")
             else:
                 pass_.remark(f"hoisted {instruction.opcode}", instruction)
@@ -39,6 +39,14 @@ def hoist(pass_: LoopPass, safety: Safety) -> None:
                 if far or instruction not in safety.certain:
                     drop_unsafe_promises(instruction)
                 drop_line(instruction.insert_before(far.terminator if far else end))
+
+
+def _varies(instruction: Instruction, loop: Loop) -> bool:
+    block = instruction.block
+    for operand in instruction.operands:
+        if isinstance(operand, Instruction) and (operand.block is block or operand.block in loop):
+            return True
+    return False
 
 
 def _far_preheader(instruction: Instruction, loop: Loop) -> Block | None:

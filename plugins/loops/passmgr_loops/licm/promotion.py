@@ -27,7 +27,6 @@ def promote(pass_: LoopPass, safety: Safety) -> bool:
     loop, effects = safety.loop, safety.effects
     if loop.function.attributes.has("presplitcoroutine") or effects.escape.returns_twice:
         return False
-    effects.forget(loop)
     changed = False
     for group in _groups(safety):
         store = next(each for each in group if type(each) is Store)
@@ -53,7 +52,7 @@ def _groups(safety: Safety) -> list[list[_Access]]:
     if not summary.is_whole:
         return []
     for access in (*summary.writes, *summary.reads):
-        if isinstance(access, Load | Store) and access.is_simple and is_invariant(access.pointer, safety.loop):
+        if isinstance(access, (Load, Store)) and access.is_simple and is_invariant(access.pointer, safety.loop):
             address = safety.effects.escape.address(access.pointer)
             key = (address.object, address.offset, address.terms, access.access_type)
             if type(access) is Store or key in groups:
@@ -139,7 +138,7 @@ def _rewrite(group: list[_Access], safety: Safety, sinks_stores: bool) -> None:
     for block, accesses in by_block.items():
         if len(accesses) > 1:
             members = set[Instruction](accesses)
-            accesses[:] = [each for each in block.instructions if isinstance(each, Load | Store) and each in members]
+            accesses[:] = [each for each in block.instructions if isinstance(each, (Load, Store)) and each in members]
         for access in accesses:
             if isinstance(access, Store):
                 updater.define(block, access.value)

@@ -19,6 +19,7 @@ from passmgr.transforms import form_lcssa, simplify_loops
 from passmgr_loops.body import ends_of
 from passmgr_loops.edits import fold_constants
 from passmgr_loops.effects import LoopEffects
+from passmgr_loops.evolution import LoopRecurrences, evolution_at
 from passmgr_loops.evolution.result import Evolution
 from passmgr_loops.hints import set_hint
 from passmgr_loops.size import size_of
@@ -39,13 +40,14 @@ class LoopUnrollFull(LoopPass):
     """Replace a loop of few iterations by copies of its body, or peel off the first that differ from the rest."""
 
     name = "loop-unroll-full"
+    requires = (LoopRecurrences,)
     adds_effects = False
     cacheable = True
     Options = FullOptions
 
     def run(self, loop: Loop, analyses: Analyses) -> None:
         """Unroll or peel the loop, if that pays."""
-        evolution = Evolution(loop.forest)
+        evolution = evolution_at(loop, analyses)
         if choice := _choose(self, loop, evolution, self.options):
             _prepare(loop, choice, evolution)()
             analyses.keep(LoopEffects)
