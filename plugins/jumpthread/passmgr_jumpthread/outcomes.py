@@ -9,6 +9,7 @@ from passmgr.ir import (
     FALSE,
     I1,
     TRUE,
+    And,
     BinaryOp,
     Block,
     Call,
@@ -28,9 +29,11 @@ from passmgr.ir import (
     Phi,
     Poison,
     Select,
+    SExt,
     Switch,
     Undef,
     Value,
+    ZExt,
 )
 from passmgr.ir.folding import simplify, simplify_icmp
 
@@ -83,12 +86,27 @@ def is_decidable(block: Block) -> bool:
     return len(block.successors) > 1 and not block.is_erased and isinstance(block.terminator, (CondBr, Switch))
 
 
+def is_blind(block: Block) -> bool:
+    """Whether the terminator is the one test for zero of a value, or some bits of it, of which nothing can be known."""
+    tested = block.terminator.operands[0]
+    if type(tested) is not ICmp or tested.user_count != 1 or tested.predicate not in ("eq", "ne"):
+        return False
+    value, zero = tested.operands
+    if not (type(zero) is Null or (type(zero) is ConstantInt and not zero.value)):
+        return False
+    if type(value) is And and value.user_count == 1 and type(mask := value.rhs) is ConstantInt and mask.value:
+        value = value.lhs
+    if isinstance(value, (ZExt, SExt)) and value.user_count == 1:
+        value = value.value
+    return _is_opaque(value) and not _may_be_known(value)
+
+
 def tests_fresh_value(block: Block) -> bool:
     """Whether the terminator depends on what the block itself loads or calls for, so that no way in decides it."""
     pending = [block.terminator.operands[0]]
     for value in pending:
         if isinstance(value, Instruction) and value.block is block:
-            if type(value) is Load or (type(value) is Call and value.intrinsic != "expect"):
+            if _is_opaque(value):
                 return True
             needs_all = isinstance(value, (Compare, Cast)) or (isinstance(value, BinaryOp) and value.type is not I1)
             if needs_all and len(pending) < 2 * _DEPTH:
@@ -194,6 +212,10 @@ def _only_feeds(value: Instruction, block: Block) -> bool:
         if value is block.terminator:
             return True
     return False
+
+
+def _is_opaque(value: Value) -> bool:
+    return type(value) is Load or (type(value) is Call and value.intrinsic != "expect")
 
 
 def _is_asked_on_edges(compare: ICmp, block: Block) -> bool:

@@ -12,7 +12,7 @@ from passmgr.analyses import RangeOracle
 from passmgr.ir import Alloca, Block, Call, Function, Instruction, Phi, Value
 from passmgr.ir.folding import simplify
 from passmgr.transforms import clone_block_many, cloning_obstacle, erase_dead, tidy_cfg
-from passmgr_jumpthread.outcomes import is_decidable, outcome_in, outcomes_by_way_of, tests_fresh_value
+from passmgr_jumpthread.outcomes import is_blind, is_decidable, outcome_in, outcomes_by_way_of, tests_fresh_value
 from passmgr_jumpthread.weights import divert_weights
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Threader:
         tidy_cfg(self.function)
 
     def _visit(self, block: Block) -> None:
-        if not block.predecessor_count and block is not self.function.entry:
+        if is_blind(block) or (not block.predecessor_count and block is not self.function.entry):
             return
         is_fresh = tests_fresh_value(block)
         target = outcome_in(self.oracle, block, is_fresh)

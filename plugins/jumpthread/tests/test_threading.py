@@ -406,6 +406,17 @@ def test_a_copied_slot_loses_all_its_markers_and_others_keep_theirs(size):
     assert [line.split()[-1] for line in after.splitlines() if "call void @llvm.lifetime" in line] == ["%slot)"] * 2
 
 
+def test_an_expected_value_is_threaded_like_its_operand():
+    test = phi("i8", 1, "%x") + "%e = call i8 @llvm.expect.i8(i8 %p, i8 0)\n%t = icmp ne i8 %e, 0"
+    assert "%join: threaded %left to %yes" in remarks(diamond(test, rest="declare i8 @llvm.expect.i8(i8, i8)"))
+
+
+@pytest.mark.parametrize(("promise", "is_folded"), [(", !range !{i8 1, i8 5}", True), ("", False)])
+def test_what_a_block_loads_is_decided_only_by_its_promise(promise, is_folded):
+    test = f"%v = load i8, ptr %slot{promise}\n%w = zext i8 %v to i32\n%t = icmp ne i32 %w, 0"
+    assert bool(remarks(diamond(test, before="store i8 2, ptr %slot"))) == is_folded
+
+
 def test_a_large_switch_on_a_phi_is_threaded_whole():
     count = 200
     text = "\n".join(
