@@ -122,7 +122,10 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
         block.jump_to(viable[0] if viable else block.successors[0])
         erase_dead(terminator.operands)
         return
-    test = _as_cases(terminator) if type(terminator) is Switch or _is_tested_again(terminator) else None
+    has_idle_case = type(terminator) is Switch and (
+        len(viable) < len(block.successors) or terminator.default.edges_from(block) > 1
+    )
+    test = _as_cases(terminator) if has_idle_case or _is_tested_again(terminator) else None
     if test is None:
         return
     value, cases, default = test
@@ -158,14 +161,19 @@ def _rebuild_cases(terminator: CondBr | Switch) -> None:
     erase_dead(terminator.operands)
 
 
-def _is_tested_again(branch: Terminator) -> bool:
-    """Whether a successor may go on with a chain of tests that starts at a branch."""
-    test = branch.operands[0]
-    if type(test) is ICmp and type(test.operands[1]) is ConstantInt:
-        for successor in branch.targets:
-            first = successor.first
-            if (type(first) is ICmp or type(first) is Switch) and first.operands[0] is test.operands[0]:
-                return True
+def _is_tested_again(terminator: Terminator) -> bool:
+    """Whether a successor may go on with a chain of tests that starts here."""
+    value, successors = terminator.operands[0], terminator.targets
+    if type(terminator) is Switch:
+        successors = successors[:1]
+    elif type(value) is ICmp and type(value.operands[1]) is ConstantInt:
+        value = value.operands[0]
+    else:
+        return False
+    for successor in successors:
+        first = successor.first
+        if (type(first) is ICmp or type(first) is Switch) and first.operands[0] is value:
+            return True
     return False
 
 
