@@ -14,7 +14,7 @@ from collections import Counter
 from functools import cache
 
 from passmgr.analyses import Dominators
-from passmgr.ir import VOID, Block, Call, Function, Instruction, Value, VectorType
+from passmgr.ir import VOID, Block, Call, ConstantInt, Function, Instruction, Value, VectorType
 from passmgr.ir.folding import simplify
 from passmgr.ir.instructions.instruction import NOWHERE
 from passmgr.ir.internals import use_counts, watching
@@ -113,9 +113,8 @@ class _Walk:
             self.fired["fold"] += 1
             return True
         callee = callee_name(it) if type(it) is Call else None
-        rules = CHOICES[
-            type(it), type(operands[0]), type(operands[-1]), callee, type(result) is VectorType, is_thorough
-        ]
+        ends_in_number, is_vector = type(operands[-1]) is ConstantInt, type(result) is VectorType
+        rules = CHOICES[type(it), type(operands[0]), ends_in_number, callee, is_vector, is_thorough]
         if not rules:
             return False
         make = self.make

@@ -15,13 +15,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from passmgr.ir import Call, ConstantInt, Function, Value
+from passmgr.ir import Call, Function, Value
 from passmgr.transforms.peephole.maker import Maker
 
 _Kinds: TypeAlias = type[Value] | tuple[type[Value], ...]
-# The kinds of an instruction and of its first and last operands, its `callee_name`, whether it gives a vector, and
-# whether the pass is thorough.
-_Shape: TypeAlias = tuple[type, type, type, str | None, bool, bool]
+_Shape: TypeAlias = tuple[type, type, bool, str | None, bool, bool]
 _Apply = TypeVar("_Apply", bound=Callable[[Any, Maker], Value | None])
 
 _INPUTS = {"i1": "cd", "i8": "xyz", "i32": "uvw", "i64": "ij", "ptr": "pq", "double": "fg", "i8 noundef": "n"}
@@ -66,16 +64,16 @@ class Rule:
 
 
 class _Choices(dict[_Shape, tuple[Rule, ...]]):
-    """The rules that are worth trying on an instruction with operands."""
+    """The rules that are worth trying on an instruction, by its kind, the kind of its first operand, and so on."""
 
     def __missing__(self, shape: _Shape) -> tuple[Rule, ...]:
-        kind, first, last, callee, is_vector, is_thorough = shape
+        kind, first, ends_in_number, callee, is_vector, is_thorough = shape
         found = self[shape] = tuple(
             each
             for each in RULES
             if issubclass(kind, each.kinds)
             and (callee in each.callees if each.callees else issubclass(first, each.first))
-            and (each.takes_constant or last is not ConstantInt)
+            and (each.takes_constant or not ends_in_number)
             and (is_thorough or each.is_basic)
             and (each.takes_vectors or not is_vector)
         )
