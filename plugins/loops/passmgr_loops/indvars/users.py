@@ -41,7 +41,7 @@ def simplify_users(pass_: LoopPass, loop: Loop, evolution: Evolution) -> None:
 def _only_exit_test(loop: Loop) -> Value | None:
     """It has one answer only in a loop that never ends, or that never goes round, which `loop-deletion` finds."""
     branch = exit_branch(ends_of(loop)[1], loop)
-    return branch.condition if branch and len(loop.exit_edges) == 1 else None
+    return branch.condition if branch and [each.predecessor_count for each in loop.exits] == [1] else None
 
 
 def _has_counter(instruction: Instruction, loop: Loop, evolution: Evolution) -> bool:
