@@ -37,6 +37,7 @@ from passmgr.ir.semantics import custom_intrinsic
 
 _DEPTH = 4
 _MAX_PHI_OPERANDS = 4
+_LEAVES = frozenset({Argument, Load})
 # Python refuses to read a much longer number, so a range that has one says nothing.
 _RANGE_ATTRIBUTE = re.compile(r"i\d+\s+(-?\d{1,4000})\s*,\s*(-?\d{1,4000})")
 
@@ -75,6 +76,10 @@ def _range(value: Value, depth: int, trust: bool) -> IntRange:
         if len(value.operands) > _MAX_PHI_OPERANDS:
             return IntRange.full(_width(value))
         depth = min(depth, 2)
+        # Most phis have an operand of which nothing is known, and that is quick to see.
+        for operand in value.operands:
+            if type(operand) in _LEAVES and _range(operand, depth - 1, trust).is_full:
+                return IntRange.full(_width(value))
     return range_of_operation(value, lambda operand: _range(operand, depth - 1, trust), trust_flags=trust)
 
 

@@ -30,6 +30,7 @@ class IntRange:
         return IntRange(bits, 0, 1 << bits)
 
     @staticmethod
+    @cache
     def empty(bits: int) -> IntRange:
         """No number."""
         return IntRange(bits, 0, 0)
@@ -215,25 +216,21 @@ class IntRange:
         return [(self.first, last)] if last <= most else [(0, last & most), (self.first, most)]
 
     def _arithmetic(self, opcode: str, other: IntRange, flags: Collection[str]) -> IntRange:
-        bits, size = self.bits, self.size + other.size - 1
+        bits = self.bits
         if opcode == "mul":
             result = IntRange.full(bits)
         else:
-            result = IntRange(
-                bits, self.first + (other.first if opcode == "add" else 1 - other.first - other.size), size
-            )
+            first = other.first if opcode == "add" else 1 - other.first - other.size
+            result = IntRange(bits, self.first + first, self.size + other.size - 1)
         for signed, flag in ((False, "nuw"), (True, "nsw")):
             if opcode != "mul" and flag not in flags:
                 continue
             (a, b), (c, d) = self._bounds(signed), other._bounds(signed)
-            ends = (
-                (a + c, b + d)
-                if opcode == "add"
-                else (a - d, b - c)
-                if opcode == "sub"
-                else (a * c, a * d, b * c, b * d)
-            )
-            low, high = min(ends), max(ends)
+            if opcode == "mul":
+                ends = a * c, a * d, b * c, b * d
+                low, high = min(ends), max(ends)
+            else:
+                low, high = (a + c, b + d) if opcode == "add" else (a - d, b - c)
             if flag in flags:
                 least, most = _limits(bits, signed)
                 low, high = max(low, least), min(high, most)
@@ -253,6 +250,7 @@ class IntRange:
         return _span(bits, max(a, c) if opcode == "or" else 0, (1 << max(b, d).bit_length()) - 1)
 
 
+@cache
 def _limits(bits: int, signed: bool) -> tuple[int, int]:
     return (-1 << (bits - 1), (1 << (bits - 1)) - 1) if signed else (0, (1 << bits) - 1)
 

@@ -41,6 +41,13 @@ def test_dominators(seeds):
             ]
 
 
+def test_dominators_of_a_long_ladder_with_one_exit():
+    rungs = "".join(f"b{n}:\nbr i1 %c, label %b{n + 1}, label %b300\n" for n in range(300))
+    function = passmgr.parse(f"define void @f(i1 %c) {{\n{rungs}b300:\nret void\n}}").function("f")
+    tree, blocks = analyze(Dominators, function), function.blocks
+    assert [tree.parent(block) for block in blocks] == [None, *blocks[:-2], blocks[0]]
+
+
 @FUNCTIONS
 def test_iterated_frontier(seeds):
     for seed in seeds:

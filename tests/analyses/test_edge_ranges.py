@@ -45,3 +45,20 @@ def test_the_answers_follow_edits():
     assert str(oracle.at_end(x, low)) == "[0, 49]"
     entry.terminator.set_operand(0, TRUE)
     assert oracle.at_end(x, low).is_full
+
+
+def test_the_search_skips_to_the_definition_when_no_branch_tests_the_value():
+    chain = "".join(f"b{n}:\nbr i1 %c, label %b{n + 1}, label %b100\n" for n in range(100))
+    text = f"""define void @f(i1 %c, i8 %x) {{
+    entry:
+      %low = icmp ult i8 %x, 10
+      br i1 %low, label %define, label %b100
+    define:
+      %next = add i8 %x, %x
+      br label %b0
+    {chain}b100:
+      ret void
+    }}"""
+    oracle = analyze(EdgeRanges, text)
+    _, define, *_, last, _ = oracle.function.blocks
+    assert str(oracle.at_end(define.instructions[0], last)) == "[0, 18]"
