@@ -75,7 +75,8 @@ class OriginTable:
         self._work = 0
         carriers = self._gather()
         tracked = self.locals if parameters is None else parameters
-        self._tracks = bool(self.locals or parameters)
+        self._is_summary = bool(parameters)
+        self._unread: set[CallBase] = set()  # Calls once taken for foreign. They stay so, and origins only grow.
         self.known: dict[Value, Origins] = {each: Origins({each: 0}, False) for each in tracked}
         if not self._solve(carriers):
             self.joins_leak = True
@@ -156,15 +157,24 @@ class OriginTable:
     def _of_call(self, call: CallBase) -> Origins:
         arguments = call.arguments
         # Reading the callee's body is costly, and with no address in play there is nothing to learn from it.
-        if not self._tracks and not any(self.of(each).offsets for each in arguments if type(each.type) is PointerType):
+        if not self._is_summary and not self._passes_address(arguments):
+            self._unread.add(call)
             return FOREIGN
         sources, foreign = result_sources(call, self._summary_of)
-        foreign = foreign or (self._null_is_valid and _may_hide_null(call, sources))
+        foreign = foreign or call in self._unread or (self._null_is_valid and _may_hide_null(call, sources))
         if self.joins_leak and len(sources) + foreign > 1:
             self.merged[call] = sources
             return FOREIGN
         found = [self._shifted(self.of(arguments[index]), step, call) for index, step in sources.items()]
         return self._join([*found, FOREIGN] if foreign else found)
+
+    def _passes_address(self, arguments: Sequence[Value]) -> bool:
+        """Whether any may point into a local, or into a global that can change."""
+        for argument in arguments:
+            for allocation in self.of(argument).offsets if type(argument.type) is PointerType else ():
+                if not (isinstance(allocation, GlobalVariable) and allocation.is_constant):
+                    return True
+        return False
 
     def _of_constant(self, pointer: Value) -> Origins:
         steps = []

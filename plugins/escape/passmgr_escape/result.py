@@ -37,7 +37,7 @@ class EscapeResult:
         self.function = function
         self._table = table = OriginTable(function, policy, summary_of)
         self._uses = uses = Uses(table, summary_of)
-        self._escaped: set[Value] = set(table.locals if table.returns_twice else uses.escaping(uses.leaks))
+        self._escaped: set[Value] = set(table.locals if table.returns_twice else uses.escaped())
         self._addresses = Addresses(function.module.layout)
         self._objects = Objects(self._addresses)
         self._tags = tags or TypeTags(function.module.metadata)
@@ -176,7 +176,7 @@ class EscapeResult:
         return Alias.NO
 
     def _accesses_are_apart(self, first: Value, one: Instruction, second: Value, other: Instruction) -> bool:
-        if not (isinstance(one, Load | Store) and isinstance(other, Load | Store)):
+        if type(one) not in (Load, Store) or type(other) not in (Load, Store):
             return False
         if (type(one) is Store and self.is_constant(second)) or (type(other) is Store and self.is_constant(first)):
             return True

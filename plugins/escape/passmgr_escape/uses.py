@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from passmgr.ir import (
     CallBase,
@@ -26,7 +27,8 @@ class Uses:
 
     def __init__(self, table: OriginTable, summary_of: SummaryOf) -> None:
         self.accessed: dict[Value, None] = {}
-        self.leaks: list[tuple[Instruction, Value]] = []  # A `ret` is among them.
+        self._sure: list[tuple[Instruction, Value]] = []
+        self._passed: list[tuple[CallBase, int]] = []  # The arguments that leak unless the callee says otherwise.
         self._table = table
         self._summary_of = summary_of
         self._tracked = {
@@ -42,6 +44,22 @@ class Uses:
             if user.block in table.blocks:
                 self._classify(user)
 
+    @cached_property
+    def leaks(self) -> list[tuple[Instruction, Value]]:
+        """Each instruction that lets a pointer out, with that pointer. A `ret` is among them."""
+        passed = [(call, index) for call, index in self._passed if argument_escapes(call, index, self._summary_of)]
+        return self._sure + [(call, call.operands[index]) for call, index in passed]
+
+    def escaped(self) -> set[Value]:
+        """The allocations that any leak lets out. No summary is asked for on behalf of those that are out already."""
+        found = set(self.escaping(self._sure))
+        # A declaration has no summary to work out, so its calls go first.
+        for call, index in sorted(self._passed, key=lambda each: _has_body(each[0])):
+            allocations = self._table.of(call.operands[index]).offsets
+            if not found.issuperset(allocations) and argument_escapes(call, index, self._summary_of):
+                found.update(allocations)
+        return found
+
     def escaping(self, leaks: list[tuple[Instruction, Value]]) -> Iterator[Value]:
         """The allocations that those leaks let out."""
         for pointer in dict.fromkeys(pointer for _, pointer in leaks):
@@ -56,14 +74,14 @@ class Uses:
                     if index == address:
                         self.accessed[operand] = None
                     if index != address or "volatile" in user.details.flags:
-                        self.leaks.append((user, operand))
+                        self._sure.append((user, operand))
         elif isinstance(user, CallBase):
             if user.lifetime_pointer is None:
                 self._classify_call(user)
         elif not self._is_harmless(user):
             if isinstance(user, Phi):
                 operands = [value for value, block in user.incoming if block in self._table.blocks]
-            self.leaks += [(user, operand) for operand in operands if operand in tracked]
+            self._sure += [(user, operand) for operand in operands if operand in tracked]
 
     def _classify_call(self, call: CallBase) -> None:
         count, merged = len(call.arguments), self._table.merged.get(call, ())
@@ -71,8 +89,10 @@ class Uses:
             if operand in self._tracked:
                 if index < count:
                     self.accessed[operand] = None
-                if index >= count or index in merged or argument_escapes(call, index, self._summary_of):
-                    self.leaks.append((call, operand))
+                if index >= count or index in merged:
+                    self._sure.append((call, operand))
+                else:
+                    self._passed.append((call, index))
 
     def _is_harmless(self, user: Instruction) -> bool:
         kind = type(user)
@@ -80,3 +100,8 @@ class Uses:
             return True
         passes_on = kind in COPIES or (kind in JOINS and not self._table.joins_leak)
         return passes_on and type(user.type) is PointerType
+
+
+def _has_body(call: CallBase) -> bool:
+    callee = call.called_function
+    return callee is not None and not callee.is_declaration

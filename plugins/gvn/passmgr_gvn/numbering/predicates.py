@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from passmgr.analyses import Fact, IntRange
 from passmgr.ir import (
@@ -43,34 +43,49 @@ _LEAST_NORMAL: dict[Type, float] = {FLOAT: 2.0**-126, DOUBLE: 2.0**-1022}
 _SHELLS = frozenset({Add, Sub, ZExt, SExt, Trunc, FCmp})
 
 
+class Premises(NamedTuple):
+    """The facts of an edge or an `assume`, the numbers that they mention, and what they equate those with."""
+
+    facts: Sequence[Fact]
+    subjects: Sequence[Value]
+    equalities: Mapping[Value, Value]
+
+
+NO_PREMISES = Premises([], (), {})
+
+
 class Predicates:
     """The facts of each scope. `equal` has, for a number, the better one that each scope equates it with."""
 
     def __init__(self, function: Function, dominators: DominatorTree, rank: Mapping[Value, int]) -> None:
         self.equal: dict[Value, dict[Scope, Value]] = {}
         self._about: dict[Value, dict[Scope, Sequence[Fact]]] = {}
-        self._facts: dict[Scope, Sequence[Fact]] = {}
+        self._premises: dict[Scope, Premises] = {}
         self._readers: dict[Scope, dict[Instruction, None]] = {}
         self._dominates = dominators.dominates
         self._rank = rank
         self._null_is_invalid = not function.attributes.has("null_pointer_is_valid")
 
-    def set(self, scope: Scope, facts: Sequence[Fact]) -> Iterable[Instruction]:
+    def premises(self, facts: list[Fact]) -> Premises:
+        """Some facts, in the form that `set` takes."""
+        return Premises(facts, _subjects(facts), self._equalities(facts))
+
+    def set(self, scope: Scope, premises: Premises) -> Iterable[Instruction]:
         """Say what holds in a scope. The instructions that relied on what was said before must be looked at again."""
-        old = self._facts.get(scope, ())
-        if old == facts or not (old or facts):
+        old, (facts, subjects, equalities) = self._premises.get(scope, NO_PREMISES), premises
+        if old is premises or old.facts == facts:
             return ()
-        for subject in _subjects(old):
+        for subject in old.subjects:
             self._about[subject].pop(scope, None)
             self.equal.get(subject, {}).pop(scope, None)
-        self._facts[scope] = facts
-        for subject in _subjects(facts):
+        self._premises[scope] = premises
+        for subject in subjects:
             self._about.setdefault(subject, {})[scope] = facts
-        for number, better in self.equalities(facts).items():
+        for number, better in equalities.items():
             self.equal.setdefault(number, {})[scope] = better
         return self._readers.pop(scope, ())
 
-    def equalities(self, facts: Sequence[Fact]) -> dict[Value, Value]:
+    def _equalities(self, facts: Sequence[Fact]) -> dict[Value, Value]:
         """Each number that the facts equate with a constant or an earlier number.
 
         Equal pointers may reach different objects, so a pointer gives way only to null, where null reaches none.
@@ -102,7 +117,8 @@ class Predicates:
         """The best number that is equal to this one just before an instruction, given `more` equalities."""
         for _ in range(_MOST_STEPS):
             better = more.get(number) if more else None
-            for scope, other in islice(reversed(self.equal.get(number, {}).items()), _MOST_SCOPES):
+            scopes = self.equal.get(number)
+            for scope, other in islice(reversed(scopes.items()), _MOST_SCOPES) if scopes else ():
                 if (better is None or isinstance(other, Constant)) and self._holds(scope, at, reader):
                     better = other
             if better is None:
@@ -142,10 +158,10 @@ def _equal_floats(lhs: Value, rhs: Value) -> dict[Value, Value]:
 
 def _subjects(facts: Sequence[Fact]) -> list[Value]:
     found = []
-    for fact in facts:
-        for value in fact[1:]:
-            if isinstance(value, Value) and not isinstance(value, Constant):
+    for _, lhs, rhs in facts:
+        for value in lhs, rhs:
+            if not isinstance(value, Constant):
                 found.append(value)
-                if isinstance(value, Instruction) and type(value) in _SHELLS:
+                if type(value) in _SHELLS and isinstance(value, Instruction):
                     found.append(value.operands[0])
     return found

@@ -13,7 +13,7 @@ place.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from heapq import heappop, heappush
 
 from passmgr_ssa import MemorySSA
@@ -50,7 +50,7 @@ from passmgr.ir.semantics import can_merge
 from passmgr_gvn.numbering.headers import Header
 from passmgr_gvn.numbering.order import loops_together
 from passmgr_gvn.numbering.phis import Gate, PhiExpression, predicate_gate
-from passmgr_gvn.numbering.predicates import Predicates
+from passmgr_gvn.numbering.predicates import NO_PREMISES, Predicates, Premises
 from passmgr_gvn.numbering.reads import Reads
 from passmgr_gvn.numbering.table import Numbered, Operands, Table
 from passmgr_gvn.promises import COMPUTING
@@ -96,7 +96,7 @@ class Solver:
         self._irreducible = {target for _, target in loops.irreducible_edges}
         self._headers: dict[Block, Header] = {}
         self._tested: dict[Block, Value] = {}
-        self._consequences: dict[tuple[Value, bool], Sequence[Fact]] = {}
+        self._consequences: dict[tuple[Value, bool], Premises] = {}
         self._cases: dict[Block, dict[Block, Value | None]] = {}
         self._holders: dict[Value, Instruction] = {}
         self._frozen: dict[Value, list[Instruction]] = {}
@@ -127,7 +127,7 @@ class Solver:
         found, predicates, phis = [], self._predicates, block.phis
         if not phis:
             return []
-        on_edges = {each: predicates.equalities(self._edge_facts(each, block)) for each in self._forward_sources(block)}
+        on_edges = {each: self._on_edge(each, block).equalities for each in self._forward_sources(block)}
         told, equal = set().union(*on_edges.values()), predicates.equal
         for phi in phis:
             for number, source in zip(map(self.numbers.get, phi.operands, phi.operands), phi.blocks, strict=True):
@@ -156,7 +156,7 @@ class Solver:
     def _visit(self, block: Block) -> int:
         """Bring a block up to date, and say how much work that was."""
         numbers, touched, instructions = self.numbers, self._touched, block.instructions
-        first = block not in self._visited
+        first, terminator = block not in self._visited, block.terminator
         self._visited.add(block)
         self._enter(block)
         work = len(instructions)
@@ -180,19 +180,23 @@ class Solver:
                 touched.remove(instruction)
                 self.inferred.pop(instruction, None)
                 self.inexact.discard(instruction)
-                self._touch(self.reads.readers.get(instruction, ()))
-            plain: Operands = tuple(map(get, instruction.operands, instruction.operands))
+                if instruction in self.reads.readers:
+                    self._touch(self.reads.readers[instruction])
+            given = instruction.operands
+            plain: Operands = tuple(map(get, given, given))
             operands = plain if equal.isdisjoint(plain) else self._infer(instruction, plain)
             if instruction.type is not VOID:
                 number = self._evaluate(instruction, plain, operands)
-                if get(instruction) is not number:
+                if first:
                     numbers[instruction] = number
-                    if not first:
-                        self._touch_readers(instruction)
+                elif get(instruction) is not number:
+                    numbers[instruction] = number
+                    self._touch_readers(instruction)
             elif type(instruction) is Call and instruction.intrinsic == "assume":
-                self._touch(self._predicates.set(instruction, facts_of(operands[0], True, trust_flags=False)))
-            if instruction.is_terminator:
-                self._branch(block, operands)
+                premises = self._predicates.premises(facts_of(operands[0], True, trust_flags=False))
+                self._touch(self._predicates.set(instruction, premises))
+            if instruction is terminator:
+                self._branch(block, terminator, operands)
         self._queued.remove(block)
         if self._headers and self._optimistic:
             for target in block.successors:
@@ -206,27 +210,35 @@ class Solver:
 
     def _enter(self, block: Block) -> None:
         sources = self.entries[block]
-        facts: Sequence[Fact] = ()
+        premises = NO_PREMISES
         if len(sources) == 1 or self._loops.is_header(block):
-            forward = self._forward_sources(block)
+            forward = sources if len(sources) == 1 else self._forward_sources(block)
             if len(forward) == 1 and block not in self._irreducible:
-                facts = self._edge_facts(forward[0], block)
-        self._touch(self._predicates.set(block, facts))
+                (source,) = forward
+                if self._position[source] < self._position[block]:
+                    premises = self._on_edge(source, block)
+        if readers := self._predicates.set(block, premises):
+            self._touch(readers)
 
     def _forward_sources(self, block: Block) -> list[Block]:
         position = self._position
         return [source for source in self.entries[block] if position[source] < position[block]]
 
-    def _edge_facts(self, source: Block, target: Block) -> Sequence[Fact]:
+    def _on_edge(self, source: Block, target: Block) -> Premises:
         value = self._tested.get(source)
         if value is None or isinstance(value, Constant) or len(source.successors) == 1:
-            return ()
+            return NO_PREMISES
         terminator = source.terminator
-        if type(terminator) is CondBr:
-            outcome = value, target is terminator.targets[0]
-            if outcome not in self._consequences:
-                self._consequences[outcome] = facts_of(*outcome, trust_flags=False)
-            return self._consequences[outcome]
+        if type(terminator) is not CondBr:
+            return self._predicates.premises(self._case_facts(source, target, value))
+        outcome = value, target is terminator.targets[0]
+        found = self._consequences.get(outcome)
+        if found is None:
+            found = self._consequences[outcome] = self._predicates.premises(facts_of(*outcome, trust_flags=False))
+        return found
+
+    def _case_facts(self, source: Block, target: Block, value: Value) -> list[Fact]:
+        terminator = source.terminator
         if target is terminator.targets[0]:
             cases = zip(terminator.operands[1 : _MOST_EXCLUDED_CASES + 1], terminator.targets[1:], strict=False)
             return [Fact("ne", value, label) for label, to in cases if to is not target]
@@ -235,10 +247,9 @@ class Solver:
             for case, to in zip(terminator.operands[1:], terminator.targets[1:], strict=True):
                 labels[to] = None if to in labels else case
         label = self._cases[source][target]
-        return () if label is None else [Fact("eq", value, label)]
+        return [] if label is None else [Fact("eq", value, label)]
 
-    def _branch(self, block: Block, operands: Operands) -> None:
-        terminator: Terminator = block.terminator
+    def _branch(self, block: Block, terminator: Terminator, operands: Operands) -> None:
         targets = block.successors
         if type(terminator) is CondBr or type(terminator) is Switch:
             value = self._tested[block] = operands[0]
@@ -268,10 +279,13 @@ class Solver:
     # Instructions
 
     def _infer(self, instruction: Instruction, plain: Operands) -> Operands:
-        infer = self._predicates.infer
-        operands = tuple([infer(number, instruction, instruction) for number in plain])
-        if type(instruction) is GetElementPtr:  # An offset from a pointer that equals null may lead back to its object.
-            operands = (plain[0], *operands[1:])
+        infer, equal = self._predicates.infer, self._predicates.equal
+        better = list(plain)
+        # An offset from a pointer that equals null may lead back to its object.
+        for index in range(type(instruction) is GetElementPtr, len(plain)):
+            if plain[index] in equal:
+                better[index] = infer(plain[index], instruction, instruction)
+        operands = tuple(better)
         if operands == plain:
             return plain
         self.inferred[instruction] = operands
@@ -297,14 +311,14 @@ class Solver:
 
     def _compute(self, instruction: Instruction, plain: Operands, operands: Operands) -> Value:
         number, exact = self.table.operation(instruction, plain)
-        if (type(instruction) is Select or type(instruction) is Call) and isinstance(number, Select | Call):
+        if type(number) in (Select, Call) and type(instruction) in (Select, Call):
             number, exact = self._past_branches(instruction, plain) or (number, exact)
         if operands is not plain and not isinstance(number, Constant):
             # Under `a == b`, `b + 1` is better known as `a + 1`, unless `b + 1` itself has been computed above.
             other, other_exact = self.table.operation(instruction, operands)
             if isinstance(other, Constant) or other in operands or not self._is_held_above(number, instruction):
                 number, exact = other, other_exact
-        if instruction.type is I1 and isinstance(number, ICmp | FCmp):
+        if instruction.type is I1 and isinstance(number, (ICmp, FCmp)):
             facts = self._predicates.about(number.operands, instruction, instruction)
             answer = decide(facts, number, trust_flags=False) if facts else None
             if answer is not None:
@@ -347,7 +361,7 @@ class Solver:
         sources = self._forward_sources(block)
         loop = self._loops.innermost(block)
         if loop is None or loop.header is not block:
-            equalities = [self._predicates.equalities(self._edge_facts(source, block)) for source in sources]
+            equalities = [self._on_edge(source, block).equalities for source in sources]
             return {phi: self._join(phi, sources, equalities) for phi in phis}
         header = self._headers.get(block)
         if header is None:
@@ -375,14 +389,14 @@ class Solver:
             if type(after[phi]) is Poison:  # It may be taken for its first value, but that may not be taken for it.
                 self.inexact.add(phi)
                 return True
-            more = self._predicates.equalities(self._edge_facts(latch, block))
+            more = self._on_edge(latch, block).equalities
             at, infer = latch.terminator, self._predicates.infer
             return infer(now[phi], at, at, more) is infer(after[phi], at, at, more)
 
         if not header.check(now, after, stays):
             self._touch(header.phis)
 
-    def _join(self, phi: Phi, sources: list[Block], equalities: list[dict[Value, Value]]) -> Value:
+    def _join(self, phi: Phi, sources: list[Block], equalities: list[Mapping[Value, Value]]) -> Value:
         self.inexact.discard(phi)
         along = dict(zip(phi.blocks, map(self.numbers.get, phi.operands, phi.operands), strict=True))
         arms = [along[source] for source in sources]
@@ -422,7 +436,7 @@ class Solver:
         return Undef(phi.type) not in arms or is_well_defined(value)
 
     def _rewrite(
-        self, number: Value, source: Block, phi: Phi, more: dict[Value, Value], depth: int = _REWRITE_DEPTH
+        self, number: Value, source: Block, phi: Phi, more: Mapping[Value, Value], depth: int = _REWRITE_DEPTH
     ) -> Value:
         """What a number comes to along an edge, with the equalities there applied inside its expression too."""
         if more or number in self._predicates.equal:

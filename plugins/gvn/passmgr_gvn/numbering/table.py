@@ -51,6 +51,7 @@ from passmgr_gvn.promises import call_signature
 Operands: TypeAlias = tuple[Value, ...]
 Numbered: TypeAlias = tuple[Value, bool]  # A number, and whether the step to it is exact.
 _Comparison: TypeAlias = tuple[str, Value, Value]
+_Address: TypeAlias = tuple[Value, tuple[tuple[int, int], ...], int]  # A base, and the terms and constant of a sum.
 
 _MOST_ARMS = 6
 _NESTING = 3
@@ -79,7 +80,7 @@ class Table:
         self._by_form: dict[object, Value] = {}
         self._monomials = Monomials()
         self._sums: dict[Value, LinearForm] = {}
-        self._addresses: dict[Value, tuple[Value, LinearForm]] = {}
+        self._addresses: dict[Value, _Address] = {}
         self._bitwise: dict[Value, tuple[type, frozenset[Value], int]] = {}
         self._comparisons: dict[Value, _Comparison] = {}
         self._gate_homes: dict[Fork, Block | None] = {}  # None once a second block has the gate.
@@ -160,12 +161,10 @@ class Table:
         return comparison or condition, False
 
     def _evaluate(self, instruction: Instruction, operands: Operands) -> Numbered:
-        gate = None
-        if not self.as_phi.keys().isdisjoint(operands):
-            gates = [self.as_phi[operand].gate for operand in operands if operand in self.as_phi]
-            gate = gates[0]
-        if gate is None:
+        if self.as_phi.keys().isdisjoint(operands):
             return self._reduce(instruction, operands, True) or (instruction, True)
+        gates = [self.as_phi[operand].gate for operand in operands if operand in self.as_phi]
+        gate = gates[0]
         found = self._reduce(instruction, operands, False)
         if found is not None:
             return found
@@ -263,7 +262,7 @@ class Table:
         if type(instruction) is Call:
             commutes = instruction.intrinsic in _COMMUTATIVE_INTRINSICS
             return call_signature(instruction), frozenset(operands[:2]) if commutes else operands[:2], operands[2:]
-        if isinstance(instruction, ICmp | FCmp):
+        if isinstance(instruction, (ICmp, FCmp)):
             return frozenset({(details.predicate, *operands), (swap_predicate(details.predicate), *operands[::-1])})
         if getattr(instruction, "is_commutative", False):
             return instruction.opcode, frozenset(operands)
@@ -311,37 +310,38 @@ class Table:
 
     def _address(self, gep: Instruction, operands: Operands, create: bool) -> Numbered | None:
         """A base pointer, whose provenance is kept, and a polynomial of bytes."""
-        layout, base = self._layout, operands[0]
-        model = gep if operands[1:] == gep.operands[1:] else self._stand_in(gep, operands)
+        layout, indices = self._layout, operands[1:]
+        model = gep if indices == gep.operands[1:] else self._stand_in(gep, operands)
         step = layout.gep_offset(model) if isinstance(model, GetElementPtr) else None
-        index_type = IntType(layout.index_bits(gep.type.scalar))
-        root, total = self._addresses.get(base) or self._constant_address(base, index_type.bits)
-        exact = True
-        if step is not None:
-            total = total.shifted(step.constant)
-            exact = len(step.scaled) == sum(type(index) is not ConstantInt for index in operands[1:])
-            for index, scale in step.scaled:
-                if index.type is not index_type:
-                    step = None
-                    break
-                term = self.sum_of(index)
-                before, total = total, total.plus(term, scale)
-                exact &= self._monomials.keeps_each_once(total, before, term)
-        if step is None or size(total) > MOST_TERMS:
+        bits = layout.index_bits(gep.type)
+        root, terms, constant = self._addresses.get(operands[0]) or self._constant_address(operands[0], bits)
+        if step is None:
             return self._look_up(self._plain_form(gep, operands), model, operands, create)
-        if total.is_zero:
+        half = 1 << (bits - 1)
+        constant = (constant + step.constant + half) % (2 * half) - half
+        exact = len(step.scaled) == len(indices) - [*map(type, indices)].count(ConstantInt)
+        for index, scale in step.scaled:
+            if index.type is not IntType(bits):
+                return self._look_up(self._plain_form(gep, operands), model, operands, create)
+            before, term = LinearForm(terms, constant, bits), self.sum_of(index)
+            terms, constant, _ = total = before.plus(term, scale)
+            exact &= self._monomials.keeps_each_once(total, before, term)
+        if len(terms) + bool(constant) > MOST_TERMS:
+            return self._look_up(self._plain_form(gep, operands), model, operands, create)
+        if not terms and not constant:
             return root, exact
-        found = self._look_up((root, total), model, operands, create, exact)
+        address = root, terms, constant
+        found = self._look_up(address, model, operands, create, exact)
         if found is not None:
-            self._addresses.setdefault(found[0], (root, total))
+            self._addresses.setdefault(found[0], address)
         return found
 
-    def _constant_address(self, pointer: Value, bits: int) -> tuple[Value, LinearForm]:
+    def _constant_address(self, pointer: Value, bits: int) -> _Address:
         if type(pointer) is ConstantExpr and not pointer.flags:
             step = constant_step(pointer, self._layout)
             if step is not None:
-                return pointer.operands[0], LinearForm.of_constant(step, bits)
-        return pointer, LinearForm((), 0, bits)
+                return pointer.operands[0], (), LinearForm.of_constant(step, bits).constant
+        return pointer, (), 0
 
     def _logic(self, instruction: Instruction, shape: IntType, operands: Operands, create: bool) -> Numbered | None:
         """A set of terms and a constant."""

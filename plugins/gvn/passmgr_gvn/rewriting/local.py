@@ -24,12 +24,20 @@ def sweep(function: Function) -> tuple[int, bool]:
             if type(instruction) is Load and not isinstance(instruction.pointer, Constant):
                 continue  # An address inside a constant has been folded by now.
             simpler: Value | None = simplify(instruction)
-            if simpler is None and type(instruction) is ICmp and instruction.type is I1:
+            if simpler is None and type(instruction) is ICmp and instruction.type is I1 and not _is_blind(instruction):
                 answer = known_comparison(instruction.predicate, *instruction.operands)
                 simpler = None if answer is None else TRUE if answer else FALSE
             if simpler is not None:
                 instruction.replace_uses(simpler)
                 unused.append(instruction)
         terminator = block.terminator
-        foldable |= isinstance(terminator, CondBr | Switch) and isinstance(terminator.operands[0], Constant)
+        foldable |= type(terminator) in (CondBr, Switch) and isinstance(terminator.operands[0], Constant)
     return erase_dead(unused), foldable
+
+
+def _is_blind(compare: ICmp) -> bool:
+    """Whether it sets a load that can give anything against a constant, where ranges know no more than folding."""
+    lhs, rhs = compare.operands
+    if type(lhs) is not Load or not isinstance(rhs, Constant):
+        return False
+    return lhs.get_metadata("range") is None and lhs.get_metadata("nonnull") is None

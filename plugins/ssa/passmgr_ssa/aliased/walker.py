@@ -44,6 +44,10 @@ class Walker:
     def clobber(self, start: Version, pointer: Value, size: int | None, access: Instruction | None) -> Version:
         if start.previous is None or self._escape.is_constant(pointer):
             return start.variable.entry
+        # Most walks end at once, at a call.
+        effects = None if start.instruction is None else self._effects.get(start.instruction)
+        if effects and effects.visible.writes and not start.variable.locals and not self._escape.is_hidden(pointer):
+            return start
         tag = None if access is None else access.get_metadata("tbaa")
         answers = self._answers.setdefault((pointer, size, tag), {})
         if start in answers:
