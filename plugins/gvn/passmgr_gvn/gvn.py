@@ -28,6 +28,7 @@ from passmgr_gvn.rewriting.scalars import remove_partial_redundancies
 
 _MOST_PROOF_ROUNDS = 3
 _SMALL_FUNCTION = 40  # In values. In a larger one, a round after any load has gone seldom finds enough to pay.
+_VALUES_PER_LEAD = 150  # How many values are worth numbering again for each load that may have laid more bare.
 
 
 class GVN(FunctionPass):
@@ -89,7 +90,8 @@ class GVN(FunctionPass):
             loads.run(clobbers)
             self.count("loads removed", loads.removed - loads.moved)
             self.count("loads moved", loads.moved)
-            again = loads.has_uncovered_more or (loads.removed > 0 and len(solver.numbers) <= _SMALL_FUNCTION)
+            size = len(solver.numbers)
+            again = size <= loads.leads * _VALUES_PER_LEAD or (loads.removed > 0 and size <= _SMALL_FUNCTION)
         if self.options.pre:
             self.count("instructions moved", remove_partial_redundancies(dominators, edges, self._tell))
         edges.split()

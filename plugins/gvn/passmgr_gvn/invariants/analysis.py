@@ -62,6 +62,7 @@ class LoopFacts:
         self._revision = program.function.revision
         self._induction = Induction(program)
         self._triage = Triage(program)
+        self._induction.is_thrifty = self._triage.is_discouraged
         self._trials = Trials(program.function)
         self._answers: dict[Instruction, bool | None] = {}
 
@@ -121,6 +122,8 @@ class LoopFacts:
                     continue
                 if is_well_defined(first, trust_flags=False):
                     forms = program.forms.of(first), program.forms.of(second)
+                    if not self._triage.may_be_bounded(forms[0].plus(forms[1], -1)):
+                        continue
                     if self._never(self._induction.prover(loop.header), "ne", *forms):
                         found[second] = first
         return list(found.items())
@@ -141,6 +144,8 @@ class LoopFacts:
             if type(inner) is ICmp and type(inner.lhs) is not ZExt and inner.block is compare.block:
                 answer = self.decide(inner)
                 return None if answer is None else answer == (predicate == "ne")
+        if self._triage.is_hopeless(compare):
+            return None
         left, right = self._program.forms.of(lhs), self._program.forms.of(rhs)
         if not self._triage.is_promising(compare, left, right):
             return None

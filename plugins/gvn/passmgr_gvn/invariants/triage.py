@@ -10,20 +10,31 @@ from passmgr_gvn.invariants.program import Program, operation_of
 
 _FEW_ACCESSES = 8
 _FEW_FAILURES = 2
+_MANY_FAILURES = 4
+_FEW_BLOCKS = 40
+_SMALL_LOOP = 4
 
 
 class Triage:
     """Judges from the shape of the code which questions are worth a proof."""
 
     def __init__(self, program: Program) -> None:
-        self.failures = 0
-        """How many questions the prover has failed on since it last answered one."""
+        self.failures = _FEW_FAILURES if len(program.dominators.preorder) > _FEW_BLOCKS else 0
+        """How many questions the prover has failed on since it last answered one. A large function starts behind."""
         self._program = program
 
     @property
     def is_discouraged(self) -> bool:
         """Whether the function works on memory, and proofs keep failing. Neither alone is a reason to try less."""
         return self.failures >= _FEW_FAILURES and self._program.accesses > _FEW_ACCESSES
+
+    def is_hopeless(self, compare: ICmp) -> bool:
+        """Whether so many proofs have failed that only a question in or just after a small loop is worth a look."""
+        if self.failures < _MANY_FAILURES or not self.is_discouraged:
+            return False
+        loops = self._program.loops
+        loop = loops.innermost(compare.block) or loops.innermost(compare.block.single_predecessor or compare.block)
+        return loop is None or len(loop.blocks) > _SMALL_LOOP
 
     def is_promising(self, compare: ICmp, lhs: LinearForm, rhs: LinearForm) -> bool:
         """Whether a comparison, whose operands have these forms, may be beyond all but the prover."""

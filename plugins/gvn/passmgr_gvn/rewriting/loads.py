@@ -12,13 +12,12 @@ path gets longer. Around a loop the load meets itself, and so moves out.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Hashable
 from typing import NamedTuple
 
 from passmgr_ssa import MemorySSA, Version
 
-from passmgr.analyses import LoopForest
+from passmgr.analyses import Address, LoopForest
 from passmgr.ir import (
     Block,
     Builder,
@@ -62,8 +61,8 @@ class Loads:
     ) -> None:
         """Without `edges`, no load is added."""
         self.removed = self.moved = 0
-        self.has_uncovered_more = False
-        """Whether a load gave way to a constant, or went from a loop, where a little more is worth much."""
+        self.leads = 0
+        """How many loads gave way to a constant, or went from a loop and may take more with them."""
         self._tell = tell
         self._memory, self._tree, self._loops = memory, dominators, loops
         self._may_insert = edges is not None
@@ -74,8 +73,10 @@ class Loads:
         self._loads: list[Load] = []
         self._by_base: dict[Hashable, list[Load]] = {}
         self._order: dict[Instruction, int] = {}  # Of loads and terminators, down the dominator tree.
-        self._accesses: Counter[Hashable] = Counter()
-        self._earliest: dict[Hashable, Instruction] = {}  # Of each place. Only a back edge leads from others to it.
+        self._accesses: dict[Hashable, int] = {}  # Of each place, and of each object.
+        self._latest: dict[Hashable, Block] = {}  # The block of each place's last access so far.
+        self._before: dict[Instruction, Block | None] = {}  # That of the access to its place before each load.
+        self._tried: set[tuple[Hashable, Version]] = set()  # The place and the clobber of each load so far.
         self._filled: set[Value] = set()
         self._exits = Exits()
         for block in dominators.preorder:
@@ -88,32 +89,41 @@ class Loads:
             self._order[block.terminator] = len(self._order)
 
     def _note(self, access: Instruction) -> None:
-        place = self._address(access.operands[-1])
-        self._accesses[place[:3]] += 1
-        self._earliest.setdefault(place[:3], access)
-        self._accesses[place.object] += 1
-        if isinstance(access, Load) and access.is_unordered:
-            self._by_base.setdefault((place.object, place.terms), []).append(access)
+        address = self._address(access.operands[-1])
+        place, accesses = address[:3], self._accesses
+        accesses[place] = accesses.get(place, 0) + 1
+        accesses[address.object] = accesses.get(address.object, 0) + 1
+        if type(access) is Load and access.is_unordered:
+            self._by_base.setdefault((address.object, address.terms), []).append(access)
             self._order[access] = len(self._order)
             if access.is_simple and can_phi(access.type):
                 self._loads.append(access)
+                self._before[access] = self._latest.get(place)
+        self._latest[place] = access.block
 
     def run(self, clobbers: dict[Load, Version]) -> None:
         """Try each load. `clobbers` has the nearest writes that are known already."""
         for load in self._loads:
             if load.is_erased or not load.is_used:
                 continue
+            pointer = load.pointer
             clobber = clobbers.get(load) or self._memory.clobber(load)
-            found = self._contents(load, load.pointer, clobber, load)
+            found = self._contents(load, pointer, clobber, load)
+            address = self._address(pointer)
             if found is not None:
                 self._replace(load, found.build(load, Builder.before(load), self._layout))
             elif not self._through_select(load, clobber) and _is_transparent(load.block, clobber):
-                self._across_blocks(load, clobber)
+                self._across_blocks(load, address, clobber)
+            self._tried.add((address[:3], clobber))
 
     def _replace(self, load: Load, value: Value, how: str = "removed as redundant") -> None:
         self._tell(how, load)
-        pointer = load.pointer
-        self.has_uncovered_more |= isinstance(value, Constant) or self._loops.innermost(load.block) is not None
+        pointer, loop = load.pointer, self._loops.innermost(load.block)
+        if isinstance(value, Constant):
+            self.leads += 1
+        elif loop is not None:
+            has_left = isinstance(value, Instruction) and self._loops.innermost(value.block) is None
+            self.leads += not has_left or self._accesses.get(self._address(pointer)[:3]) != 1
         load.replace_with(value)
         self.removed += 1
         if not isinstance(pointer, Load):
@@ -164,15 +174,13 @@ class Loads:
         self._replace(load, builder.select(choice.condition, if_true, if_false))
         return True
 
-    def _across_blocks(self, load: Load, clobber: Version) -> None:
-        join, pointer, is_sure = load.block, load.pointer, self._exits.is_reached(load)
-        place = self._address(pointer)
-        is_first = self._earliest.get(place[:3]) is load and self._loops.innermost(join) is None
-        if (is_first or self._accesses[place[:3]] == 1) and place.object not in self._filled:
-            is_shared = self._accesses[place.object] > 1
-            varies = type(place.object) is Phi or (is_shared and any(_is_phi_based(each) for each, _ in place.terms))
-            if not varies and not (is_sure and self._loops.is_header(join)):
-                return
+    def _across_blocks(self, load: Load, place: Address, clobber: Version) -> None:
+        join, pointer = load.block, load.pointer
+        if not (self._may_be_known(load, place, clobber) or self._loops.is_header(join)):
+            return
+        is_sure = self._exits.is_reached(load)
+        if not is_sure and not self._may_be_known(load, place, clobber):
+            return
         for _ in range(_MOST_STEPS_UP):
             source = join.single_predecessor
             if source is None:
@@ -188,6 +196,35 @@ class Loads:
         missing = [source for source in join.predecessors if source in paths.lacking]
         if not missing or (is_sure and len(missing) == 1 and self._is_worth_adding(load, missing[0], join, paths)):
             self._merge(load, join, missing, paths)
+
+    def _may_be_known(self, load: Load, place: Address, clobber: Version) -> bool:
+        """False where no other access is likely to supply the value on any path. A mistake only keeps the load."""
+        home = place.object
+        if home in self._filled or (type(home) is Phi and self._may_be_known_behind(home, place)):
+            return True
+        if self._accesses.get(home, 0) > 1 and any(_is_phi_based(each) for each, _ in place.terms):
+            return True
+        if self._accesses.get(place[:3]) == 1:
+            return False
+        loop = self._loops.innermost(load.block)
+        if loop is not None and (clobber.is_phi or clobber.block not in loop):
+            return True
+        # Only a back edge leads to a load from an access that comes later in the dominator tree.
+        if clobber.is_phi:
+            return self._before[load] is not None or place[:3] not in self._accesses
+        return (place[:3], clobber) in self._tried or place[:3] not in self._accesses
+
+    def _may_be_known_behind(self, phi: Phi, place: Address) -> bool:
+        """Whether all of a phi's pointers but one lead to a place that is accessed, or to another phi or a constant."""
+        lacking = 0
+        for operand in phi.operands if len(phi.operands) <= _MOST_BLOCKS else ():
+            home, offset, terms, _, _ = self._address(operand)
+            if terms or place.terms:
+                is_met = home in self._accesses
+            else:
+                is_met = (home, offset + place.offset, ()) in self._accesses
+            lacking += not (is_met or home in self._filled or isinstance(home, (Phi, Constant)))
+        return lacking <= 1
 
     def _search(self, load: Load, join: Block, pointer: Value, is_sure: bool) -> _Paths | None:
         paths = _Paths({}, {}, {}, {})
