@@ -56,7 +56,7 @@ def _essential(attributes: Attributes) -> Attributes:
 
 def weaken(kept: Instruction, other: Instruction | None) -> None:
     """Leave an instruction only the flags, metadata and attributes that `other` has too; with None, none."""
-    if kept.details.flags:
+    if kept.details.flags and (other is None or other.details is not kept.details):
         if other is None:
             kept.set_flags(())
         else:

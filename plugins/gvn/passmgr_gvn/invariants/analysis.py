@@ -23,11 +23,13 @@ from passmgr.ir import (
     I1,
     Block,
     CondBr,
+    Constant,
     ConstantInt,
     DominatorTree,
     Function,
     ICmp,
     Instruction,
+    Load,
     Names,
     Phi,
     Value,
@@ -77,8 +79,11 @@ class LoopFacts:
         program = self._current()
         if type(compare) is not ICmp or compare.block not in program.position:
             return None
+        if self._triage.is_hopeless(compare):
+            return self._answers.get(compare)
         if not width_of(compare.lhs):
-            return self._by_recurrences(compare)
+            is_null_test = type(compare.lhs) is Load and isinstance(compare.rhs, Constant)
+            return None if is_null_test else self._by_recurrences(compare)
         if compare not in self._answers:
             self._answers[compare] = self._decide(compare)
         return self._answers[compare]
@@ -144,8 +149,6 @@ class LoopFacts:
             if type(inner) is ICmp and type(inner.lhs) is not ZExt and inner.block is compare.block:
                 answer = self.decide(inner)
                 return None if answer is None else answer == (predicate == "ne")
-        if self._triage.is_hopeless(compare):
-            return None
         left, right = self._program.forms.of(lhs), self._program.forms.of(rhs)
         if not self._triage.is_promising(compare, left, right):
             return None

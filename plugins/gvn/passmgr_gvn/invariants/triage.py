@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import cached_property
 
 from passmgr.analyses import LinearForm, Loop
-from passmgr.ir import Block, CondBr, ICmp, Phi, Value
+from passmgr.ir import Block, CondBr, ConstantInt, ICmp, Load, Phi, SExt, Value, ZExt
+from passmgr.ir.folding import simplify_icmp
 from passmgr_gvn.invariants.program import Program, operation_of
 
 _FEW_ACCESSES = 8
 _FEW_FAILURES = 2
-_MANY_FAILURES = 4
+_MANY_FAILURES = 3
 _FEW_BLOCKS = 40
 _SMALL_LOOP = 4
 
@@ -48,9 +49,13 @@ class Triage:
         subjects = program.subjects(compare)[1:]
         for atom, _ in difference.terms:
             value = values[atom]
+            if program.accesses and _is_widened_load(value) and not self._may_be_known(atom, subjects, block):
+                return False
             is_unknown = type(value) is not Phi and not operation_of(value) and not program.guards(atom, block)
             if is_unknown and not self._may_follow(atom, subjects):
                 return False
+        if program.accesses and self._turns_after_first(compare, lhs, rhs):
+            return False
         if any(program.loop_of(values[atom]) for atom in subjects):
             return not self._ends_loop(compare, difference)
         # With no loop in play, only a clamp or a relation to a second value is beyond ranges and value numbering.
@@ -76,6 +81,26 @@ class Triage:
             if operation_of(value) or (type(value) is Phi and program.rank(atom) > program.rank(unknown)):
                 return True
         return False
+
+    def _may_be_known(self, widened: int, atoms: list[int], block: Block) -> bool:
+        """Whether a branch above has tested a widened load, or a phi among the others can have come from it."""
+        program = self._program
+        phis = [atom for atom in atoms if type(program.forms.atoms[atom]) is Phi]
+        return bool(program.guards(widened, block)) or any(program.rank(each) >= program.rank(widened) for each in phis)
+
+    def _turns_after_first(self, compare: ICmp, lhs: LinearForm, rhs: LinearForm) -> bool:
+        """Whether it sets a counter against a constant, with one answer in the first round and another in the second."""
+        program = self._program
+        phi = None if rhs.terms or lhs.atom is None else program.forms.atoms[lhs.atom]
+        if type(phi) is not Phi or (loop := program.loop_of(phi)) is None or compare.block not in loop:
+            return False
+        start = program.start_of(phi, loop)
+        if start.terms or not self._counts(phi, loop):
+            return False
+        step = program.forms.of(phi.value_from(next(iter(loop.latches)))).constant
+        first, second = (ConstantInt(phi.type, number) for number in (start.constant, start.constant + step))
+        bound = ConstantInt(phi.type, rhs.constant)
+        return simplify_icmp(compare.predicate, first, bound) is not simplify_icmp(compare.predicate, second, bound)
 
     def _is_clamp(self, atom: int) -> bool:
         program = self._program
@@ -140,3 +165,7 @@ class Triage:
                     if any(map(program.loop_of, values)):
                         counted.append(branch.condition)
         return found
+
+
+def _is_widened_load(value: object) -> bool:
+    return isinstance(value, SExt | ZExt) and type(value.value) is Load

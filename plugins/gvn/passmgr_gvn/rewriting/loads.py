@@ -72,6 +72,7 @@ class Loads:
         self._reader = Reader(memory.escape, self._layout)
         self._loads: list[Load] = []
         self._by_base: dict[Hashable, list[Load]] = {}
+        self._spans: dict[Load, range] = {}  # The offsets that each reads.
         self._order: dict[Instruction, int] = {}  # Of loads and terminators, down the dominator tree.
         self._accesses: dict[Hashable, int] = {}  # Of each place, and of each object.
         self._latest: dict[Hashable, Block] = {}  # The block of each place's last access so far.
@@ -96,6 +97,7 @@ class Loads:
         if type(access) is Load and access.is_unordered:
             self._by_base.setdefault((address.object, address.terms), []).append(access)
             self._order[access] = len(self._order)
+            self._spans[access] = range(address.offset, address.offset + (self._layout.store_size(access.type) or 1))
             if access.is_simple and can_phi(access.type):
                 self._loads.append(access)
                 self._before[access] = self._latest.get(place)
@@ -132,15 +134,18 @@ class Loads:
     def _contents(self, load: Load, pointer: Value, clobber: Version, at: Instruction) -> Contents | None:
         """What `load` would read at `pointer` just before an instruction, where `clobber` is its nearest write."""
         writer = clobber.instruction
-        if writer is not None and writer is not at and self._tree.is_available(writer, at):
+        if writer is not None and writer is not at:
             found = self._reader.after_write(writer, pointer, load.type)
-            if found is not None:
+            if found is not None and self._tree.is_available(writer, at):
                 return found
         place = self._address(pointer)
         candidates = self._by_base.get((place.object, place.terms), ())
-        end = bisect_left(candidates, self._order[at], key=self._order.__getitem__)
+        is_first = not candidates or candidates[0] is at
+        end = 0 if is_first else bisect_left(candidates, self._order[at], key=self._order.__getitem__)
         for earlier in reversed(candidates[max(end - _MOST_EARLIER, 0) : end]):
-            if not earlier.is_erased and self._tree.is_available(earlier, at) and self._follows(earlier, clobber):
+            if place.offset not in self._spans[earlier] or earlier.is_erased:
+                continue
+            if self._tree.is_available(earlier, at) and self._follows(earlier, clobber):
                 found = self._reader.after_load(earlier, pointer, load.type)
                 if found is not None:
                     return found
@@ -176,10 +181,11 @@ class Loads:
 
     def _across_blocks(self, load: Load, place: Address, clobber: Version) -> None:
         join, pointer = load.block, load.pointer
-        if not (self._may_be_known(load, place, clobber) or self._loops.is_header(join)):
-            return
-        is_sure = self._exits.is_reached(load)
-        if not is_sure and not self._may_be_known(load, place, clobber):
+        if self._may_be_known(load, place, clobber):
+            is_sure = self._exits.is_reached(load)
+        elif self._may_leave_loop(load, place) and self._exits.is_reached(load):
+            is_sure = True
+        else:
             return
         for _ in range(_MOST_STEPS_UP):
             source = join.single_predecessor
@@ -196,6 +202,12 @@ class Loads:
         missing = [source for source in join.predecessors if source in paths.lacking]
         if not missing or (is_sure and len(missing) == 1 and self._is_worth_adding(load, missing[0], join, paths)):
             self._merge(load, join, missing, paths)
+
+    def _may_leave_loop(self, load: Load, place: Address) -> bool:
+        """Whether it stands in a loop's header, and may meet itself along the back edge."""
+        header = load.block
+        parts = [place.object, *[index for index, _ in place.terms]]
+        return self._loops.is_header(header) and not any(_changes_each_time(each, header) for each in parts)
 
     def _may_be_known(self, load: Load, place: Address, clobber: Version) -> bool:
         """False where no other access is likely to supply the value on any path. A mistake only keeps the load."""
@@ -314,6 +326,13 @@ class _Paths(NamedTuple):
 
 def _is_transparent(block: Block, clobber: Version) -> bool:
     return clobber.block is not block or clobber.instruction is None
+
+
+def _changes_each_time(value: Value, header: Block) -> bool:
+    """Whether it is a phi of a header to which no back edge can give its old value."""
+    if type(value) is not Phi or value.block is not header:
+        return False
+    return value not in value.operands and Phi not in map(type, value.operands)
 
 
 def _is_phi_based(index: Value) -> bool:

@@ -3,8 +3,27 @@
 from __future__ import annotations
 
 from passmgr.analyses import known_comparison
-from passmgr.ir import FALSE, I1, TRUE, VOID, Call, CondBr, Constant, Function, ICmp, Load, Switch, Value
+from passmgr.ir import (
+    FALSE,
+    I1,
+    TRUE,
+    VOID,
+    And,
+    Call,
+    CondBr,
+    Constant,
+    ConstantInt,
+    Function,
+    ICmp,
+    IntType,
+    Load,
+    SExt,
+    Switch,
+    Value,
+    ZExt,
+)
 from passmgr.ir.folding import simplify
+from passmgr.ir.semantics import custom_intrinsic
 from passmgr.transforms import erase_dead
 
 
@@ -36,8 +55,18 @@ def sweep(function: Function) -> tuple[int, bool]:
 
 
 def _is_blind(compare: ICmp) -> bool:
-    """Whether it sets a load that can give anything against a constant, where ranges know no more than folding."""
+    """Whether ranges can know no more than folding does, since one side is read from memory or given by a call."""
     lhs, rhs = compare.operands
-    if type(lhs) is not Load or not isinstance(rhs, Constant):
+    if not isinstance(rhs, Constant):
+        return _is_opaque(lhs) or _is_opaque(rhs)
+    if type(lhs) is And and type(lhs.operands[1]) is ConstantInt:
+        lhs = lhs.operands[0]
+    return _is_opaque(lhs.operands[0] if type(lhs) is ZExt or type(lhs) is SExt else lhs)
+
+
+def _is_opaque(value: Value) -> bool:
+    if type(value) is Load:
+        return value.get_metadata("range") is None and value.get_metadata("nonnull") is None
+    if type(value) is not Call or type(value.type) is not IntType or value.intrinsic or custom_intrinsic(value):
         return False
-    return lhs.get_metadata("range") is None and lhs.get_metadata("nonnull") is None
+    return value.get_metadata("range") is None and value.return_attribute("range") is None

@@ -37,6 +37,9 @@ class Substitution:
         """Weaken `kept`, and what it is computed from, so that it is poison only if `replaced` is. Or say no."""
         if kept in self._settled:
             return True
+        if isinstance(replaced, Instruction) and _are_same(kept, replaced):
+            weaken(kept, replaced)
+            return True
         edits: list[tuple[Instruction, Instruction | None]] = []
         pairs: dict[tuple[Value, Value], None] = {}
         pending: list[tuple[Value, Value]] = [(kept, replaced)]
@@ -81,7 +84,7 @@ class Substitution:
         elif isinstance(mine, Call) and isinstance(theirs, Call):
             if call_signature(mine) != call_signature(theirs):
                 return None
-        elif mine.details._replace(flags=theirs.flags) != theirs.details:
+        elif mine.details is not theirs.details and mine.details._replace(flags=theirs.flags) != theirs.details:
             return None
         get = self._numbers.get
         for order in (operands, operands[::-1]) if isinstance(mine, BinaryOp) and mine.is_commutative else (operands,):
@@ -114,6 +117,13 @@ class Substitution:
                 return False
         edits += [(step, None) for step in pending if step not in shared]
         return True
+
+
+def _are_same(first: Instruction, second: Instruction) -> bool:
+    """Whether two instructions differ in nothing but their metadata."""
+    if type(first) is not type(second) or type(first) is Phi:
+        return False
+    return first.operands == second.operands and first.details == second.details
 
 
 def _poisoning(value: Value) -> set[Value]:

@@ -24,7 +24,7 @@ class AliasedSSA(FunctionAnalysis[MemorySSA]):
     requires = (Escape, Dominators)
 
     def run(self, function: Function, analyses: Analyses) -> MemorySSA:
-        return MemorySSA(function, analyses[Escape], analyses[Dominators])
+        return MemorySSA(function, analyses[Escape], analyses[Dominators], analyses.once("calls", dict))
 
     def format(self, result: MemorySSA) -> str:
         return Dump(result.graph).text()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from passmgr.ir import (
     Access,
@@ -41,23 +41,30 @@ class Effects(NamedTuple):
     is_marker: bool = False
 
 
-class EffectTable:
-    """Reading attributes is slow, so calls that share a callee and details share the answer."""
+KnownCalls: TypeAlias = dict[tuple[Value, int], tuple[object, object, object, Effects]]
+"""By callee and details: those details, the callee's two sets of attributes, and the effects that follow from them."""
 
-    def __init__(self, layout: DataLayout) -> None:
+
+class EffectTable:
+    """Reading attributes is slow, so calls that share a callee and details share the answer.
+
+    Functions may share `known`: an answer serves only while the callee has the very attributes that it came from.
+    """
+
+    def __init__(self, layout: DataLayout, known: KnownCalls | None = None) -> None:
         self._layout = layout
-        self._calls: dict[tuple[Value, int], Effects] = {}
+        self._known = {} if known is None else known
 
     def of_call(self, call: CallBase) -> Effects:
-        # The calls keep their details alive, and hashing details by value costs more than all the rest.
-        key = (call.operands[-1], id(call.details))
-        effects = self._calls.get(key)
-        if effects is None:
-            effects = _call_effects(call)
-            is_fixed = call.called_function is not None and not call.function_type.variadic
-            if is_fixed and call.intrinsic not in COPIES + FILLS:
-                self._calls[key] = effects
-        return effects
+        callee = call.called_function
+        if callee is None or call.intrinsic is not None or callee.function_type.variadic:
+            return _call_effects(call)
+        # The entry keeps the details alive, and hashing them by value costs more than all the rest.
+        key, attributes, parameters = (callee, id(call.details)), callee.attributes, callee.parameter_attributes
+        found = self._known.get(key)
+        if found is None or found[1] is not attributes or found[2] is not parameters:
+            found = self._known[key] = call.details, attributes, parameters, _call_effects(call)
+        return found[3]
 
     def of_other(self, instruction: Instruction) -> Effects:
         if isinstance(instruction, MemoryAccess):

@@ -33,7 +33,7 @@ from passmgr.ir import (
     VAArg,
     Value,
 )
-from passmgr_ssa.aliased.effects import Effects, EffectTable
+from passmgr_ssa.aliased.effects import Effects, EffectTable, KnownCalls
 from passmgr_ssa.aliased.graph import MemoryGraph, Operand
 from passmgr_ssa.aliased.pointers import Pointers
 from passmgr_ssa.aliased.versions import Flow, Variable, Version
@@ -52,7 +52,9 @@ class MemorySSA:
     `definition` need the function as it was, unless `graph` has been asked for already.
     """
 
-    def __init__(self, function: Function, escape: EscapeResult, dominators: DominatorTree) -> None:
+    def __init__(
+        self, function: Function, escape: EscapeResult, dominators: DominatorTree, calls: KnownCalls | None = None
+    ) -> None:
         self.function = function
         self.escape = escape
         self.layout = function.module.layout
@@ -63,7 +65,7 @@ class MemorySSA:
         self._homes: dict[Instruction, Variable] = {}  # The variable that an instruction's address lies in.
         self._touched: dict[Instruction, dict[int, Variable]] = {}  # Likewise for each pointer operand of a call.
         self._own_versions: dict[CallBase, Version] = {}
-        self._gather(EffectTable(self.layout))
+        self._gather(EffectTable(self.layout, calls))
         for variable in self.pointers.variables:
             variable.link(self.flow)
         self._walker = Walker(self)
