@@ -89,7 +89,7 @@ class Triage:
         return bool(program.guards(widened, block)) or any(program.rank(each) >= program.rank(widened) for each in phis)
 
     def _turns_after_first(self, compare: ICmp, lhs: LinearForm, rhs: LinearForm) -> bool:
-        """Whether it sets a counter against a constant, with one answer in the first round and another in the second."""
+        """Whether it sets a counter against a constant, and the first two iterations give different answers."""
         program = self._program
         phi = None if rhs.terms or lhs.atom is None else program.forms.atoms[lhs.atom]
         if type(phi) is not Phi or (loop := program.loop_of(phi)) is None or compare.block not in loop:

@@ -21,6 +21,7 @@ from passmgr.ir import (
 NOTHING, EVERYTHING = Access(False, False), Access(True, True)
 COPIES = ("memcpy", "memcpy.inline", "memmove")
 FILLS = ("memset", "memset.inline")
+_BULK = COPIES + FILLS
 _RELAXED = (None, "unordered", "monotonic")
 
 
@@ -54,16 +55,18 @@ class EffectTable:
     def __init__(self, layout: DataLayout, known: KnownCalls | None = None) -> None:
         self._layout = layout
         self._known = {} if known is None else known
+        self._intrinsics: KnownCalls = {}
 
     def of_call(self, call: CallBase) -> Effects:
-        callee = call.called_function
-        if callee is None or call.intrinsic is not None or callee.function_type.variadic:
+        callee, intrinsic = call.called_function, call.intrinsic
+        if callee is None or intrinsic in _BULK or callee.function_type.variadic:
             return _call_effects(call)
         # The entry keeps the details alive, and hashing them by value costs more than all the rest.
         key, attributes, parameters = (callee, id(call.details)), callee.attributes, callee.parameter_attributes
-        found = self._known.get(key)
+        known = self._known if intrinsic is None else self._intrinsics
+        found = known.get(key)
         if found is None or found[1] is not attributes or found[2] is not parameters:
-            found = self._known[key] = call.details, attributes, parameters, _call_effects(call)
+            found = known[key] = call.details, attributes, parameters, _call_effects(call)
         return found[3]
 
     def of_other(self, instruction: Instruction) -> Effects:
@@ -82,7 +85,7 @@ def _call_effects(call: CallBase) -> Effects:
     arguments, intrinsic = call.arguments, call.intrinsic
     if call.lifetime_pointer is not None:
         return Effects((Touch(len(arguments) - 1, None, False, True),), is_marker=True)
-    if intrinsic in COPIES + FILLS:
+    if intrinsic in _BULK:
         size = arguments[2].value if isinstance(arguments[2], ConstantInt) else None
         touches = [Touch(0, size, False, True)]
         if intrinsic in COPIES:

@@ -10,18 +10,19 @@ From then on no store counts as overwriting, and reads are judged by what holds 
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 from passmgr_escape import Alias
 
-from passmgr.ir import PTR, VOID, Alloca, Argument, Call, CallBase, GlobalVariable, Instruction, Value
+from passmgr.ir import PTR, VOID, Alloca, Argument, Call, CallBase, GlobalVariable, Instruction, Load, Value
 from passmgr_ssa.aliased import MemorySSA, Version
 from passmgr_ssa.aliased.allowance import Allowance
 from passmgr_ssa.aliased.versions import Variable
 from passmgr_ssa.dse.writes import Write, as_write, is_plain_write
 
 _STEPS = 150
+_MOST_SPANS = 32
 _MOST_BYTES_TRACKED = 4096
 _ALL = -1  # The mask of a write that is too long to track: it is only ever overwritten as a whole.
 
@@ -31,7 +32,10 @@ class Liveness:
 
     def __init__(self, memory: MemorySSA, writes: Iterable[Write]) -> None:
         self._memory = memory
-        self._writes_to = Counter(memory.escape.address(write.pointer).object for write in writes)
+        self._spans: dict[Value, list[tuple[int, int | None]]] = {}  # The offset and size of each write to an object.
+        for _, pointer, size in writes:
+            address = memory.escape.address(pointer)
+            self._spans.setdefault(address.object, []).append((address.offset, size))
         self._later: dict[Variable, dict[Version, list[Version]]] = {}
         self._observed: dict[Variable, set[Version]] = {}
         self._dead: set[Instruction] = set()
@@ -39,15 +43,30 @@ class Liveness:
 
     def is_dead(self, write: Write) -> bool:
         """The caller must erase the write if so: later answers rely on that."""
-        target = self._memory.escape.address(write.pointer).object
-        if type(target) is GlobalVariable and self._writes_to[target] == 1:
-            return False  # A global's bytes end only by being overwritten.
+        if not self._may_end(write):
+            return False
         version = self._memory.version_made(write.instruction)
         variable = version.variable
         if (variable.locals and version not in self._observed_versions(variable)) or self._search(write, version):
             self._dead.add(write.instruction)
             return True
         return False
+
+    def _may_end(self, write: Write) -> bool:
+        """False if the bytes outlive the function, and nothing in it can overwrite or free them."""
+        target, offset, *_ = self._memory.escape.address(write.pointer)
+        is_given = isinstance(target, Load | Argument) and not self._dies_on_exit(write.pointer)
+        spans = self._spans[target]
+        if not (is_given or type(target) is GlobalVariable) or len(spans) > _MOST_SPANS:
+            return True
+        end = offset + (write.size or 0)
+        overlaps = sum(not size or not write.size or (start < end and offset < start + size) for start, size in spans)
+        return overlaps > 1 or (is_given and target in self._freed)
+
+    @cached_property
+    def _freed(self) -> set[Value]:
+        calls = [each for each in self._memory.effects if type(each) is Call and not each.is_erased]
+        return {call.operands[0] for call in calls if call.operands[0] in self._spans and _is_deallocation(call)}
 
     def _search(self, write: Write, start: Version) -> bool:
         memory = self._memory
