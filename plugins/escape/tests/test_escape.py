@@ -161,3 +161,22 @@ def test_summaries_print():
     lines = EscapeSummaries().format(analyze(EscapeSummaries, CALLEES)).splitlines()
     assert "field: escaping parameters []; returns parameter 0 at 2" in lines
     assert "pong: escaping parameters [0, 1]; returns no address" in lines
+
+
+def test_a_call_that_is_given_a_local_only_around_a_loop_may_return_it():
+    loop = """br label %start
+    start:
+      br label %loop
+    loop:
+      %e = phi ptr [ null, %start ], [ %x, %loop ]
+      %r = call ptr @field(ptr %e)
+      store ptr %r, ptr @g
+      br i1 %c, label %loop, label %done
+    done:
+    """
+    assert facts(loop)["escaped"] == ["x"]
+
+
+def test_the_reason_may_be_a_call_before_a_plain_leak():
+    result = result_of("call void @pong(ptr %x, ptr null, ptr null)\nstore ptr %x, ptr @g")
+    assert [each.opcode for each in result.reasons().values()] == ["call"]

@@ -28,7 +28,8 @@ from passmgr_gvn.rewriting.scalars import remove_partial_redundancies
 
 _MOST_PROOF_ROUNDS = 3
 _SMALL_FUNCTION = 40  # In values. In a larger one, a round after any load has gone seldom finds enough to pay.
-_VALUES_PER_LEAD = 150  # How many values are worth numbering again for each load that may have laid more bare.
+# How many values are worth numbering again for each load that may have laid more bare: at first, and after that.
+_VALUES_PER_LEAD, _VALUES_PER_LATER_LEAD = 150, 1000
 
 
 class GVN(FunctionPass):
@@ -54,8 +55,8 @@ class GVN(FunctionPass):
         self._settle(function, analyses)
 
     def _settle(self, function: Function, analyses: Analyses) -> None:
-        for _ in range(self.options.rounds):
-            if not self._round(function, analyses):
+        for index in range(self.options.rounds):
+            if not self._round(function, analyses, _VALUES_PER_LATER_LEAD if index else _VALUES_PER_LEAD):
                 break
 
     def _use_invariants(self, function: Function, analyses: Analyses) -> bool:
@@ -66,7 +67,7 @@ class GVN(FunctionPass):
         self.count("invariants used", proved)
         return proved > 0
 
-    def _round(self, function: Function, analyses: Analyses) -> bool:
+    def _round(self, function: Function, analyses: Analyses, values_per_lead: int) -> bool:
         """Say whether another round is likely to find more."""
         solver = analyses[ValueNumbers].solver
         memory, clobbers = solver.reads.memory, solver.reads.clobbers
@@ -91,7 +92,7 @@ class GVN(FunctionPass):
             self.count("loads removed", loads.removed - loads.moved)
             self.count("loads moved", loads.moved)
             size = len(solver.numbers)
-            again = size <= loads.leads * _VALUES_PER_LEAD or (loads.removed > 0 and size <= _SMALL_FUNCTION)
+            again = size <= loads.leads * values_per_lead or (loads.removed > 0 and size <= _SMALL_FUNCTION)
         if self.options.pre:
             self.count("instructions moved", remove_partial_redundancies(dominators, edges, self._tell))
         edges.split()

@@ -12,7 +12,7 @@ from passmgr_gvn.invariants.program import Program, operation_of
 _FEW_ACCESSES = 8
 _FEW_FAILURES = 2
 _MANY_FAILURES = 3
-_FEW_BLOCKS = 40
+_FEW_BLOCKS = 24
 _SMALL_LOOP = 4
 
 

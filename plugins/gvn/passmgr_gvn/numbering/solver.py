@@ -60,6 +60,7 @@ _SMALL_LOOP = 4
 _MOST_EXCLUDED_CASES = 16
 _MOST_CANDIDATES = 4
 _REWRITE_DEPTH = 2
+_HIDING_POISON = frozenset({Select, Call})
 
 
 class TooMuchWork(Exception):
@@ -186,7 +187,8 @@ class Solver:
             plain: Operands = tuple(map(get, given, given))
             operands = plain if equal.isdisjoint(plain) else self._infer(instruction, plain)
             if instruction.type is not VOID:
-                number = self._evaluate(instruction, plain, operands)
+                evaluate = self._compute if type(instruction) in COMPUTING else self._evaluate
+                number = evaluate(instruction, plain, operands)
                 if first:
                     numbers[instruction] = number
                 elif get(instruction) is not number:
@@ -292,9 +294,7 @@ class Solver:
         return operands
 
     def _evaluate(self, instruction: Instruction, plain: Operands, operands: Operands) -> Value:
-        kind = type(instruction)
-        if kind in COMPUTING:
-            return self._compute(instruction, plain, operands)
+        """The number of an instruction that may do more than compute."""
         number = None
         if type(instruction) is Load:
             number = self.reads.load(instruction, plain[0])
@@ -302,7 +302,7 @@ class Solver:
             if not instruction.may_read:
                 return self._compute(instruction, plain, operands)
             number = self.reads.call(instruction, plain)
-        elif kind is Freeze:
+        elif type(instruction) is Freeze:
             number = self._freeze(instruction, operands[0])
         if number is not None:
             return number
@@ -311,7 +311,7 @@ class Solver:
 
     def _compute(self, instruction: Instruction, plain: Operands, operands: Operands) -> Value:
         number, exact = self.table.operation(instruction, plain)
-        if type(number) in (Select, Call) and type(instruction) in (Select, Call):
+        if type(instruction) in _HIDING_POISON and type(number) in _HIDING_POISON:
             number, exact = self._past_branches(instruction, plain) or (number, exact)
         if operands is not plain and not isinstance(number, Constant):
             # Under `a == b`, `b + 1` is better known as `a + 1`, unless `b + 1` itself has been computed above.

@@ -19,6 +19,7 @@ from passmgr_ssa import MemorySSA, Version
 
 from passmgr.analyses import Address, LoopForest
 from passmgr.ir import (
+    Argument,
     Block,
     Builder,
     Call,
@@ -75,8 +76,7 @@ class Loads:
         self._spans: dict[Load, range] = {}  # The offsets that each reads.
         self._order: dict[Instruction, int] = {}  # Of loads and terminators, down the dominator tree.
         self._accesses: dict[Hashable, int] = {}  # Of each place, and of each object.
-        self._latest: dict[Hashable, Block] = {}  # The block of each place's last access so far.
-        self._before: dict[Instruction, Block | None] = {}  # That of the access to its place before each load.
+        self._earliest: set[Load] = set()  # The loads that are the first access to their place.
         self._tried: set[tuple[Hashable, Version]] = set()  # The place and the clobber of each load so far.
         self._filled: set[Value] = set()
         self._exits = Exits()
@@ -100,8 +100,8 @@ class Loads:
             self._spans[access] = range(address.offset, address.offset + (self._layout.store_size(access.type) or 1))
             if access.is_simple and can_phi(access.type):
                 self._loads.append(access)
-                self._before[access] = self._latest.get(place)
-        self._latest[place] = access.block
+                if accesses[place] == 1:
+                    self._earliest.add(access)
 
     def run(self, clobbers: dict[Load, Version]) -> None:
         """Try each load. `clobbers` has the nearest writes that are known already."""
@@ -183,7 +183,9 @@ class Loads:
         join, pointer = load.block, load.pointer
         if self._may_be_known(load, place, clobber):
             is_sure = self._exits.is_reached(load)
-        elif self._may_leave_loop(load, place) and self._exits.is_reached(load):
+            if not is_sure and _changes_each_time(place.object, self._loops):
+                return  # With no load added, the value would have to be known on the way into the loop too.
+        elif self._may_leave_loop(load, place, clobber) and self._exits.is_reached(load):
             is_sure = True
         else:
             return
@@ -203,11 +205,14 @@ class Loads:
         if not missing or (is_sure and len(missing) == 1 and self._is_worth_adding(load, missing[0], join, paths)):
             self._merge(load, join, missing, paths)
 
-    def _may_leave_loop(self, load: Load, place: Address) -> bool:
+    def _may_leave_loop(self, load: Load, place: Address, clobber: Version) -> bool:
         """Whether it stands in a loop's header, and may meet itself along the back edge."""
-        header = load.block
-        parts = [place.object, *[index for index, _ in place.terms]]
-        return self._loops.is_header(header) and not any(_changes_each_time(each, header) for each in parts)
+        if not self._loops.is_header(load.block):
+            return False
+        if clobber.block is load.block and isinstance(place.object, (Argument, Load)):
+            return False
+        phis = [each for each in (place.object, *[index for index, _ in place.terms]) if type(each) is Phi]
+        return not any(phi.block is load.block and _changes_each_time(phi, self._loops) for phi in phis)
 
     def _may_be_known(self, load: Load, place: Address, clobber: Version) -> bool:
         """False where no other access is likely to supply the value on any path. A mistake only keeps the load."""
@@ -223,7 +228,7 @@ class Loads:
             return True
         # Only a back edge leads to a load from an access that comes later in the dominator tree.
         if clobber.is_phi:
-            return self._before[load] is not None or place[:3] not in self._accesses
+            return load not in self._earliest or place[:3] not in self._accesses
         return (place[:3], clobber) in self._tried or place[:3] not in self._accesses
 
     def _may_be_known_behind(self, phi: Phi, place: Address) -> bool:
@@ -328,9 +333,9 @@ def _is_transparent(block: Block, clobber: Version) -> bool:
     return clobber.block is not block or clobber.instruction is None
 
 
-def _changes_each_time(value: Value, header: Block) -> bool:
+def _changes_each_time(value: Value, loops: LoopForest) -> bool:
     """Whether it is a phi of a header to which no back edge can give its old value."""
-    if type(value) is not Phi or value.block is not header:
+    if type(value) is not Phi or value.is_erased or not loops.is_header(value.block):
         return False
     return value not in value.operands and Phi not in map(type, value.operands)
 
