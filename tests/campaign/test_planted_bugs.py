@@ -19,7 +19,7 @@ def a_stored_address_does_not_escape(monkeypatch):
 
     def forgetful(self, user):
         classify(self, user)
-        self.leaks = [leak for leak in self.leaks if not isinstance(leak[0], Store)]
+        self._sure = [leak for leak in self._sure if not isinstance(leak[0], Store)]
 
     monkeypatch.setattr(uses.Uses, "_classify", forgetful)
 
