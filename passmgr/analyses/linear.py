@@ -76,9 +76,11 @@ class LinearForm(NamedTuple):
 
     def plus(self, other: LinearForm, factor: int = 1) -> LinearForm:
         """This form plus `factor` times another of its width."""
-        if other.terms:
-            return LinearForm.sum(self.bits, (1, self), (factor, other))
-        return self.shifted(factor * other.constant)
+        if not other.terms:
+            return self.shifted(factor * other.constant)
+        if factor == 1 and not self.terms and other.bits == self.bits:
+            return other.shifted(self.constant)
+        return LinearForm.sum(self.bits, (1, self), (factor, other))
 
     def shifted(self, amount: int) -> LinearForm:
         """This form plus a number."""

@@ -23,6 +23,7 @@ from passmgr.ir.layout import DataLayout
 _FEW_STEPS = 6
 _MOST_TERMS = 6
 _INDEX_STEPS = 4
+_NO_WRAP = frozenset({"inbounds", "nusw"})
 
 
 class Address(NamedTuple):
@@ -104,14 +105,15 @@ class Addresses(dict[Value, Address]):
     def _add(self, start: Address, gep: GetElementPtr | ConstantExpr) -> Address:
         step, bits = self._layout.gep_offset(gep), self._layout.index_bits(gep.type)
         if step is not None and len(start.terms) + len(step.scaled) <= _MOST_TERMS:
-            offset, terms, base, may_wrap = start.offset + step.constant, start.terms, start.base, start.may_wrap
+            home, offset, terms, base, may_wrap = start
+            offset += step.constant
             for index, scale in step.scaled:
                 value, added = split_index(index, bits)
                 offset, terms, base = offset + added * scale, (*terms, (value, scale)), gep
-            may_wrap = may_wrap or not ("inbounds" in gep.flags or "nusw" in gep.flags)
+            may_wrap = may_wrap or _NO_WRAP.isdisjoint(gep.flags)
             width = self._layout.least_index_bits(gep.type) if may_wrap else bits
             if abs(offset) < 1 << max(width - 2, 0):  # So the difference of two offsets is a true distance.
-                return Address(start.object, offset, terms, base, may_wrap)
+                return Address(home, offset, terms, base, may_wrap)
         return Address(start.object, 0, ((gep, 1),), gep, True)  # The term stands for however far this is.
 
 

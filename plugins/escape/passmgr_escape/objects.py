@@ -67,7 +67,7 @@ class Objects:
     def _excludes(self, one: Value, other: Value) -> bool:
         if not (isinstance(one, Alloca) or _is_unique(one)):
             return False
-        if isinstance(other, Argument | Alloca | GlobalVariable) or _is_unique(other):
+        if isinstance(other, (Argument, Alloca, GlobalVariable)) or _is_unique(other):
             return True
         # What has been replaced may have been made from `one`, by a capture that went with it.
         return not (isinstance(other, Instruction) and other.is_erased) and self.is_uncaptured(one)
@@ -75,7 +75,7 @@ class Objects:
     def _find_behind(self, pointer: Value) -> tuple[Value, ...]:
         found, pending = [], [self._addresses[pointer].object]
         for value in pending:
-            if not isinstance(value, Phi | Select | Freeze | AddrSpaceCast):
+            if not isinstance(value, (Phi, Select, Freeze, AddrSpaceCast)):
                 found.append(value)
                 continue
             if len(value.operands) > _MOST_VALUES or len(pending) > _MOST_VALUES:

@@ -11,6 +11,7 @@ from passmgr.ir import (
     PTR,
     AddrSpaceCast,
     Alloca,
+    Argument,
     BitCast,
     Call,
     CallBase,
@@ -23,6 +24,7 @@ from passmgr.ir import (
     GlobalVariable,
     Instruction,
     Invoke,
+    Load,
     Null,
     Phi,
     PointerType,
@@ -87,6 +89,8 @@ class OriginTable:
         found = self.known.get(pointer)
         if found is not None:
             return found
+        if type(pointer) is Load or type(pointer) is Argument:
+            return FOREIGN
         if isinstance(pointer, Constant):
             found = self.known[pointer] = self._of_constant(pointer)
             return found

@@ -139,6 +139,8 @@ class EscapeResult:
     def is_constant(self, pointer: Value) -> bool:
         """Whether nothing writes the memory while the function runs."""
         value = self._addresses[pointer].object
+        if type(value) is Load:
+            return False
         if value not in self._constant:
             objects = self._objects.behind(value)
             self._constant[value] = bool(objects) and all(map(_is_constant_object, objects))
@@ -147,6 +149,8 @@ class EscapeResult:
     def is_hidden(self, pointer: Value) -> bool:
         """Whether a callee can reach the memory only through the arguments of its call."""
         value = self._addresses[pointer].object
+        if type(value) is Load:
+            return False
         if value not in self._hidden:
             offsets, foreign = self._table.of(value)
             objects = self._objects.behind(value)

@@ -262,8 +262,10 @@ class Solver:
                 targets = (taken,)
         affected = [*block.successors, *self._joins_below.get(block, ())]
         for target in targets:
-            sources = self.entries.setdefault(target, {})
-            if block not in sources:
+            sources = self.entries.get(target)
+            if sources is None:
+                self.entries[target] = {block: None}
+            elif block not in sources:
                 sources[block] = None
                 affected += self._joins_below.get(target, ())
                 if target in self._headers and self._tree.dominates(target, block):
@@ -410,7 +412,8 @@ class Solver:
             self.inexact.add(phi)
             return distinct[0]
         equal = self._predicates.equal
-        if len(distinct) <= _MOST_CANDIDATES and (equal or any(equalities)):
+        varies = any(type(arm) is not ConstantInt for arm in distinct)
+        if varies and len(distinct) <= _MOST_CANDIDATES and (equal or any(equalities)):
             edges = list(zip(arms, sources, equalities, strict=True))
             for candidate in distinct:
                 if all(
@@ -443,7 +446,7 @@ class Solver:
             better = self._predicates.infer(number, source.terminator, phi, more)
             if better is not number:
                 return better
-        if depth and isinstance(number, Instruction) and type(number) in COMPUTING:
+        if depth and type(number) in COMPUTING and isinstance(number, Instruction):
             operands = tuple([self._rewrite(each, source, phi, more, depth - 1) for each in number.operands])
             if operands != number.operands:
                 found, exact = self.table.operation(number, operands)

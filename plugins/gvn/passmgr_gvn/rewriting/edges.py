@@ -51,7 +51,7 @@ class Edges:
             return value
         if isinstance(value, Phi):
             return value.value_from(source)
-        if not depth or not (isinstance(value, GetElementPtr | Cast) or value.opcode in ("add", "sub")):
+        if not depth or not (isinstance(value, (GetElementPtr, Cast)) or value.opcode in ("add", "sub")):
             return None
         operands = []
         for operand in value.operands:
@@ -80,11 +80,11 @@ class Edges:
 
     def twin(self, model: Instruction, operands: tuple[Value, ...], block: Block) -> Instruction | None:
         """An instruction that does what `model` does to these operands, and is available at the end of a block."""
-        used = [each for each in operands if isinstance(each, Instruction | Argument)]
-        rarest = min(used, key=lambda each: each.user_count, default=None)
-        if rarest is None or rarest.user_count > _MOST_USERS:
-            return None
-        for user in rarest.users:
+        rarest, least = None, _MOST_USERS + 1
+        for each in operands:
+            if isinstance(each, (Instruction, Argument)) and (count := each.user_count) < least:
+                rarest, least = each, count
+        for user in () if rarest is None else rarest.users:
             if type(user) is type(model) and user.type is model.type and user not in self.waiting:
                 same = user.operands == operands or (
                     getattr(model, "is_commutative", False) and user.operands == operands[::-1]
@@ -127,5 +127,5 @@ def are_computed_alike(first: Value, second: Value, depth: int = _DEPTH) -> bool
 
 def _same_operation(first: Instruction, second: Instruction) -> bool:
     if type(first) in COMPUTING:
-        return first.details._replace(flags=second.flags) == second.details
+        return first.details is second.details or first.details._replace(flags=second.flags) == second.details
     return first.details == second.details

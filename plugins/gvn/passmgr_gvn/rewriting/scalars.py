@@ -37,14 +37,14 @@ def remove_partial_redundancies(dominators: DominatorTree, edges: Edges, tell: T
 
 
 def _merge(instruction: Instruction, block: Block, tree: DominatorTree, edges: Edges, exits: Exits) -> Value | None:
-    if not can_phi(instruction):
-        return None
     phis = []
     for operand in instruction.operands:
         if isinstance(operand, Instruction) and operand.block is block:
             if type(operand) is not Phi:
                 return None
             phis.append(operand)
+    if not can_phi(instruction):
+        return None
     found: dict[Block, Value] = {}
     twins = []
     missing: tuple[Block, dict[Value, Value]] | None = None

@@ -23,6 +23,8 @@ class Pointers:
 
     def variable_of(self, pointer: Value) -> Variable:
         """The variable of a pointer that is accessed. The access puts all its origins in one class."""
+        if not self._variables:
+            return self.aliased
         variable = self._variables.get(pointer)
         if variable is None:
             offsets, foreign = self.origins(pointer)

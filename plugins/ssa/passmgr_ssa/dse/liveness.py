@@ -55,7 +55,7 @@ class Liveness:
     def _may_end(self, write: Write) -> bool:
         """False if the bytes outlive the function, and nothing in it can overwrite or free them."""
         target, offset, *_ = self._memory.escape.address(write.pointer)
-        is_given = isinstance(target, Load | Argument) and not self._dies_on_exit(write.pointer)
+        is_given = isinstance(target, (Load, Argument)) and not self._dies_on_exit(write.pointer)
         spans = self._spans[target]
         if not (is_given or type(target) is GlobalVariable) or len(spans) > _MOST_SPANS:
             return True
