@@ -25,6 +25,7 @@ from passmgr.ir import (
     IntType,
     Load,
     Local,
+    MemoryAccess,
     Null,
     Phi,
     Poison,
@@ -75,9 +76,9 @@ def outcome_in(oracle: RangeOracle, block: Block, is_fresh: bool) -> Block | Non
     facts = oracle.assumed_in(block) + (oracle.facts_on_edge(source, block) if source else [])
     answer = decide(facts, tested) if facts else None
     if answer is None and isinstance(tested, ICmp) and _may_be_known(tested.lhs):
-        if _is_bound(tested) and not _is_asked_on_edges(tested, block):
+        if _is_bound(tested) and not _is_asked_on_edges(tested.lhs, block):
             answer = _compare(tested.predicate, oracle.at_end(tested.lhs, block), tested.rhs)
-    elif answer is None and tested.type is I1 and _may_be_known(tested):
+    elif answer is None and tested.type is I1 and _may_be_known(tested) and not _is_asked_on_edges(tested, block):
         answer = _compare("ne", oracle.at_end(tested, block), FALSE)
     return None if answer is None else terminator.targets[not answer]
 
@@ -218,11 +219,13 @@ def _is_opaque(value: Value) -> bool:
     return type(value) is Load or (type(value) is Call and value.intrinsic != "expect")
 
 
-def _is_asked_on_edges(compare: ICmp, block: Block) -> bool:
+def _is_asked_on_edges(value: Value, block: Block) -> bool:
     """Whether the search of each way into the block finds all that one from its end would."""
-    value = compare.lhs
-    is_computed_here = isinstance(value, Instruction) and value.block is block and not isinstance(value, Phi)
-    return isinstance(value.type, IntType) and not is_computed_here and block.predecessor_count > 1
+    if block.predecessor_count < 2 or (
+        isinstance(value, Instruction) and value.block is block and type(value) is not Phi
+    ):
+        return False
+    return isinstance(value.type, IntType) or not any(isinstance(each, MemoryAccess) for each in block.instructions)
 
 
 def _is_bound(compare: ICmp) -> bool:
