@@ -79,8 +79,11 @@ def _resets(user: Instruction, slot: Alloca) -> bool:
     """Whether it starts the lifetime of the whole slot anew. What the last lifetime left there may be poison."""
     if not isinstance(user, Call) or user.intrinsic != "lifetime.start" or user.block is slot.block:
         return False
-    size, whole = user.operands[0], slot.function.module.layout.store_size(slot.allocated_type)
-    return size is slot or (isinstance(size, ConstantInt) and whole is not None and size.value >= whole)
+    size = user.operands[0]
+    if size is slot:
+        return True
+    whole = slot.function.module.layout.store_size(slot.allocated_type)
+    return isinstance(size, ConstantInt) and whole is not None and size.value >= whole
 
 
 def _drop_markers(address: Instruction) -> None:
@@ -111,12 +114,12 @@ class _Promotion:
         self.phis: dict[Block, list[tuple[Alloca, Phi]]] = {}
         self.declared: dict[Value, list[DebugRecord]] = {}
         self.freed: dict[Alloca, None] = {}
-        self.resets: dict[Instruction, Alloca] = {}
+        self.accesses: dict[Block, list[tuple[Instruction, Value]]] = {}  # In order, each with its slot.
 
     def run(self) -> list[Alloca]:
         """Promote, and return the slots whose addresses these held."""
-        accessing = self._place_phis()
-        self._rename(accessing)
+        self._place_phis()
+        self._rename()
         for slot in self.slots:
             _drop_markers(slot)
             for user in slot.users:  # Casts for markers, and accesses in unreachable code.
@@ -130,9 +133,8 @@ class _Promotion:
         self._fold_phis()
         return list(self.freed)
 
-    def _place_phis(self) -> set[Block]:
-        accessing = {user.block for slot in self.slots for user in use_counts(slot)}
-        storing, reading = self._accesses(accessing)
+    def _place_phis(self) -> None:
+        storing, reading = self._find_accesses()
         for slot in reversed(self.slots):
             if slot.debug_users:
                 self.declared[slot] = [record for record in slot.debug_users if not record.is_list]
@@ -145,35 +147,31 @@ class _Promotion:
             for version, block in enumerate(joins):
                 phi = block.prepend(Phi(slot.allocated_type, name=slot.name and f"{slot.name}.{version}"))
                 self.phis.setdefault(block, []).append((slot, phi))
-        return accessing
 
-    def _accesses(self, blocks: set[Block]) -> tuple[dict[Value, set[Block]], dict[Value, list[Block]]]:
-        """For each slot, the blocks that write it, and those that read it before they write it."""
+    def _find_accesses(self) -> tuple[dict[Value, set[Block]], dict[Value, list[Block]]]:
+        """Give for each slot the blocks that write it, and those that read it before they write it."""
         storing: dict[Value, set[Block]] = {slot: set() for slot in self.slots}
         reading: dict[Value, list[Block]] = {slot: [] for slot in self.slots}
-        for block in blocks:
-            for instruction in block.instructions:
-                kind = type(instruction)
-                if kind is Load:
-                    slot = instruction.operands[0]
-                    if slot in storing and block not in storing[slot]:
-                        reading[slot].append(block)
-                elif kind is Store:
-                    slot = instruction.operands[1]
-                    if slot in storing:
-                        storing[slot].add(block)
-                elif kind is Call:
-                    for slot in instruction.operands[:2]:
-                        if type(slot) is Alloca and slot in storing and _resets(instruction, slot):
-                            self.resets[instruction] = slot
-                            storing[slot].add(block)
+        slot_of: dict[Instruction, Value] = {
+            user: slot
+            for slot in self.slots
+            for user in use_counts(slot)
+            if type(user) is Load or type(user) is Store or _resets(user, slot)
+        }
+        for block in {access.block for access in slot_of}:
+            accesses = self.accesses[block] = [(each, slot_of[each]) for each in block.instructions if each in slot_of]
+            for access, slot in accesses:
+                if type(access) is not Load:
+                    storing[slot].add(block)
+                elif block not in storing[slot]:
+                    reading[slot].append(block)
         return storing, reading
 
     def _all_below(self, home: Block, blocks: list[Block]) -> bool:
         dominates = self.dominators.dominates
         return all(block is not home and dominates(home, block) for block in blocks)
 
-    def _rename(self, accessing: set[Block]) -> None:
+    def _rename(self) -> None:
         current, phis, declared, dominators = self.current, self.phis, self.declared, self.dominators
         arriving: dict[Block, dict[Block, list[Value]]] = {block: {} for block in phis}  # By source, for each phi.
         undo: list[tuple[Value, Value]] = []
@@ -190,26 +188,20 @@ class _Promotion:
                 current[slot] = phi
                 if slot in declared and (point := block.insertion_point):
                     self._describe(slot, phi, point, first=True)
-            for instruction in block.instructions if block in accessing else ():
-                kind = type(instruction)
-                if kind is Load:
-                    slot = instruction.operands[0]
-                    if slot in current:
-                        instruction.replace_uses(current[slot])
-                        discard(instruction)
-                elif kind is Store:
-                    value, slot = instruction.operands
-                    if slot in current:
-                        undo.append((slot, current[slot]))
-                        current[slot] = value
-                        if type(value) is Alloca:
-                            self.freed[value] = None
-                        if slot in declared:
-                            self._describe(slot, value, instruction)
-                        discard(instruction)
-                elif kind is Call and instruction in self.resets:
-                    slot = self.resets[instruction]
-                    undo.append((slot, current[slot]))
+            for access, slot in self.accesses.get(block, ()):
+                if type(access) is Load:
+                    access.replace_uses(current[slot])
+                    discard(access)
+                    continue
+                undo.append((slot, current[slot]))
+                if type(access) is Store:
+                    value = current[slot] = access.operands[0]
+                    if type(value) is Alloca:
+                        self.freed[value] = None
+                    if slot in declared:
+                        self._describe(slot, value, access)
+                    discard(access)
+                else:
                     current[slot] = Undef(current[slot].type)
             if len(undo) > mark:
                 scopes.append((dominators.span(block)[1], mark))
