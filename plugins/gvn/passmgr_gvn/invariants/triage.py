@@ -12,7 +12,6 @@ from passmgr_gvn.invariants.program import Program, operation_of
 _FEW_ACCESSES = 8
 _FEW_FAILURES = 2
 _MANY_FAILURES = 3
-_FEW_BLOCKS = 24
 _SMALL_LOOP = 4
 
 
@@ -20,8 +19,8 @@ class Triage:
     """Judges from the shape of the code which questions are worth a proof."""
 
     def __init__(self, program: Program) -> None:
-        self.failures = _FEW_FAILURES if len(program.dominators.preorder) > _FEW_BLOCKS else 0
-        """How many questions the prover has failed on since it last answered one. A large function starts behind."""
+        self.failures = 0
+        """How many questions the prover has failed on since it last answered one."""
         self._program = program
 
     @property
