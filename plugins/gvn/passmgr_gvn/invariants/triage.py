@@ -12,6 +12,7 @@ from passmgr_gvn.invariants.program import Program, operation_of
 _FEW_ACCESSES = 8
 _FEW_FAILURES = 2
 _MANY_FAILURES = 3
+_FEW_BLOCKS = 24
 _SMALL_LOOP = 4
 
 
@@ -19,8 +20,9 @@ class Triage:
     """Judges from the shape of the code which questions are worth a proof."""
 
     def __init__(self, program: Program) -> None:
-        self.failures = 0
-        """How many questions the prover has failed on since it last answered one."""
+        follows_data = len(program.position) > _FEW_BLOCKS and any(map(program.related_accesses, program.loops))
+        self.failures = _FEW_FAILURES if follows_data else 0
+        """How many questions the prover has failed on since it last answered one. Unlikely functions start behind."""
         self._program = program
 
     @property
