@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 
@@ -120,18 +119,12 @@ class Pass(Component):
         found: Listener = listeners.get(get_ident()) or next(iter(listeners.copy().values()), _NOBODY)
         return found
 
-    @contextmanager
-    def _heard_by(self, listener: Listener) -> Iterator[None]:
-        listeners = vars(self).setdefault("_listeners", {})
-        outer = listeners.get(get_ident())
-        listeners[get_ident()] = listener
-        try:
-            yield
-        finally:
-            if outer is None:
-                del listeners[get_ident()]
-            else:
-                listeners[get_ident()] = outer
+    def _swap_listener(self, listener: Listener | None) -> Listener | None:
+        listeners: dict[int, Listener] = vars(self).setdefault("_listeners", {})
+        outer = listeners.pop(get_ident(), None)
+        if listener is not None:
+            listeners[get_ident()] = listener
+        return outer
 
     @property
     def wants_remarks(self) -> bool:

@@ -8,7 +8,6 @@ import structlog
 import passmgr
 from passmgr import FunctionPass, Instrument, ModulePass, PassError, PassManager, hookimpl
 from passmgr.ir.internals import body_of
-from passmgr.manager.execution import function_stage
 from passmgr.testing import optimize, run_passes
 from tests.manager import samples
 
@@ -217,7 +216,7 @@ def test_threads_can_share_a_manager_or_a_pass(share):
 def test_the_finished_functions_of_a_large_module_go_back_to_text(monkeypatch):
     expected = passmgr.parse(TEXT)
     PassManager("default").run(expected)
-    monkeypatch.setattr(function_stage, "_LARGE_MODULE", 0)
+    monkeypatch.setattr("passmgr.manager.execution.session._LARGE_MODULE", 0)
     module = passmgr.parse(TEXT)
     seen, *others = module.definitions
     entry = seen.entry

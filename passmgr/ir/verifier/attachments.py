@@ -35,8 +35,10 @@ _OF_POINTERS = ("nonnull", "align", "dereferenceable", "dereferenceable_or_null"
 
 
 def check_attachments(it: Instruction, text: str, memo: Memo) -> str | None:
-    """`text` spells the attachments. It is remembered if they would suit any instruction of this class."""
-    is_general = True
+    """`text` spells the attachments. It is noted if they would suit any instruction of this class, or of its type."""
+    if (typed := (type(it), it.type, text)) in memo.passed:
+        return None
+    is_general = suits_type = True
     table = memo.module.metadata
     for kind, spelled in it.metadata.items():
         if kind == "dbg":
@@ -57,6 +59,9 @@ def check_attachments(it: Instruction, text: str, memo: Memo) -> str | None:
         if kind in _OF_INSTRUCTIONS and (message := _OF_INSTRUCTIONS[kind](it, node)):
             return message
         is_general = is_general and kind not in _OF_INSTRUCTIONS and kind not in _OF_POINTERS
+        suits_type = suits_type and (kind == "range" or kind not in _OF_INSTRUCTIONS)
+    if suits_type:
+        memo.passed.add(typed)
     if is_general:
         memo.attachments[type(it)].add(text)
     return None

@@ -16,14 +16,12 @@ from passmgr.ir.internals import body_of
 from passmgr.manager.execution.outcomes import Work
 from passmgr.manager.execution.performer import Batch
 from passmgr.manager.execution.session import Session
-from passmgr.manager.execution.transport import back_to_text, size_of
+from passmgr.manager.execution.transport import back_to_text
 from passmgr.manager.pipelines.nodes import Stage
 
 if TYPE_CHECKING:
     from passmgr.ir.promises import AddedEffects
     from passmgr.manager.execution.workers import Workers
-
-_LARGE_MODULE = 1 << 21  # Bytes of bodies. As objects they take about twelve times as much.
 
 
 class FunctionStage:
@@ -44,9 +42,7 @@ class FunctionStage:
         """Take each function through the stage. After the last stage of a run, most need only be printed."""
         if is_last and not self._stage.waits and not self._session.hooks.watch_passes:
             unread = [function for function in self._done if not body_of(function).is_parsed]
-            self._unseen = set(
-                unread if self._session.active_keeper or sum(map(size_of, unread)) > _LARGE_MODULE else ()
-            )
+            self._unseen = set(unread if self._session.active_keeper or self._session.is_large else ())
         end, pending = len(self._stage.nodes), list(self._done)
         self._session.freeze(self._stage)
         while pending:

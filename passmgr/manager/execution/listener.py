@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from passmgr.ir import Block, Constant, DILocation, Function, Instruction, MDNode, Value
@@ -60,17 +59,18 @@ class RunListener:
         self._run: PassRun | None = None
         self._named: dict[tuple[Function, int], Names] = {}
 
-    @contextmanager
-    def hearing(self, run: PassRun) -> Iterator[None]:
-        """Take what is said for the words of this pass, and afterwards for those of any pass that it runs in."""
-        outer = self.pass_name, self.function, self._run
-        self.pass_name, self.function, self._run = run.name, run.function, run
+    def hear(self, run: PassRun) -> PassRun | None:
+        """Take what is said for the words of this pass. Return the run that it is inside, for `return_to`."""
+        outer = self._run
+        self.return_to(run)
         if self.wants_remarks:
             self._note_names(run)
-        try:
-            yield
-        finally:
-            self.pass_name, self.function, self._run = outer
+        return outer
+
+    def return_to(self, run: PassRun | None) -> None:
+        """Listen again to a pass that has had others run."""
+        self._run = run
+        self.pass_name, self.function = ("", None) if run is None else (run.pass_.name, run.function)
 
     def count(self, name: str, amount: int) -> None:
         if amount:

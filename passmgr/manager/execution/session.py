@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from passmgr.ir.promises import Withdrawn
     from passmgr.manager.reuse.keeper import Keeper
 
+_LARGE_MODULE = 5 << 20  # Bytes of bodies. As objects they take about twelve times as much.
+
 
 @dataclass(frozen=True)
 class Checks:
@@ -57,6 +59,8 @@ class Session:
         """The promises that have been withdrawn in the turns of the running stage."""
         self.unchecked = dict.fromkeys(module.definitions)
         """The functions of the input that have not yet been parsed and verified."""
+        self.is_large = sum(map(transport.size_of, self.unchecked)) > _LARGE_MODULE
+        """Whether to spend some time on keeping memory low."""
         self.keeper: Keeper | None = None
         """The cache of results from other runs, if there is one."""
         self.reads: Reads | None = None
@@ -83,20 +87,23 @@ class Session:
         analyses = Analyses(self.cache, pass_.name, task.declared, run.function)
         if self.hooks.before_pass:
             self.hooks.before_pass(run=run)
+        listener = self.listener
+        outer_run, outer_listener = listener.hear(run), pass_._swap_listener(listener)
         was_confined, started = set_confined(self.module, run.function is not None), perf_counter()
         try:
-            with self.listener.hearing(run), pass_._heard_by(self.listener):
-                if self.reads is None:
+            if self.reads is None:
+                pass_.run(unit, analyses)
+            else:
+                with recording(self.module, self.reads):
                     pass_.run(unit, analyses)
-                else:
-                    with recording(self.module, self.reads):
-                        pass_.run(unit, analyses)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             return Fault(task, run, error)
         finally:
             set_confined(self.module, was_confined)
+            pass_._swap_listener(outer_listener)
+            listener.return_to(outer_run)
         run.seconds = perf_counter() - started
         return None
 

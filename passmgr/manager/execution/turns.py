@@ -9,7 +9,9 @@ from passmgr.manager.execution.function_turn import run_on_function
 from passmgr.manager.execution.outcomes import Outcome, Traces, Work
 from passmgr.manager.execution.session import Session
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # So few that they are still in the processor's cache when they are scanned.
+# How many may be made between two collections of garbage.
+_OBJECTS_IN_A_LARGE_MODULE = 50_000  # So few that they are still in the processor's cache when they are scanned.
+_OBJECTS_IN_A_SMALL_MODULE = 1_000_000  # Most runs end first.
 
 
 def perform(session: Session, work: Work) -> tuple[Outcome, Traces]:
@@ -27,6 +29,7 @@ def perform(session: Session, work: Work) -> tuple[Outcome, Traces]:
                 run_on_component(session, work, outcome, traces)
     finally:
         session.report._absorb(outcome.report)
-    if outcome.report.changed and gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
+    most = _OBJECTS_IN_A_LARGE_MODULE if session.is_large else _OBJECTS_IN_A_SMALL_MODULE
+    if outcome.report.changed and gc.get_count()[0] > most:
         gc.collect(0)
     return outcome, traces

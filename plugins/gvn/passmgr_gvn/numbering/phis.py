@@ -85,34 +85,45 @@ def predicate_gate(
             return edge_gate(join, list(entries[join]))
         if block is not dominator:
             region += [source for source in entries[block] if source not in region]
-    sources: list[Block] = []
+    ways = _Ways(join, dominator, region, entries, tested, orient, [])
+    tree = ways.branch(dominator)
+    return Gate(tree, ways.sources, region) if isinstance(tree, Fork) else edge_gate(join, list(entries[join]), region)
 
-    def follow(source: Block, target: Block) -> Tree | None:
-        if target is not join:
-            return branch(target)
-        if source not in sources:
-            sources.append(source)
-        return sources.index(source)
 
-    def branch(block: Block) -> Tree | None:
-        onward = [to for to in block.successors if to is join or (to is not dominator and to in region)]
-        onward = [to for to in onward if block in entries[to]]
+class _Ways(NamedTuple):
+    """Reads the branches of a region as a tree, and numbers the `sources` of the join's edges as it meets them."""
+
+    join: Block
+    dominator: Block
+    region: list[Block]
+    entries: Mapping[Block, Mapping[Block, None]]
+    tested: Mapping[Block, Value]
+    orient: Orient
+    sources: list[Block]
+
+    def follow(self, source: Block, target: Block) -> Tree | None:
+        if target is not self.join:
+            return self.branch(target)
+        if source not in self.sources:
+            self.sources.append(source)
+        return self.sources.index(source)
+
+    def branch(self, block: Block) -> Tree | None:
+        onward = [to for to in block.successors if to is self.join or (to is not self.dominator and to in self.region)]
+        onward = [to for to in onward if block in self.entries[to]]
         terminator = block.terminator
         if len(onward) == 1:
-            return follow(block, onward[0])
+            return self.follow(block, onward[0])
         if type(terminator) is CondBr:
-            test, negated = orient(tested[block])
+            test, negated = self.orient(self.tested[block])
             targets = terminator.targets[::-1] if negated else terminator.targets
         elif type(terminator) is Switch and len(terminator.targets) <= _MOST_CASES:
             cases = sorted((label.value, to) for label, to in terminator.cases)
             cases = [case for case in [(-1, terminator.default), *cases] if case[1] in onward]
-            test = tested[block], frozenset(terminator.operands[1:]), *(label for label, _ in cases)
+            test = self.tested[block], frozenset(terminator.operands[1:]), *(label for label, _ in cases)
             targets = tuple(to for _, to in cases)
         else:
             return None
-        after = {to: follow(block, to) for to in dict.fromkeys(targets)}
+        after = {to: self.follow(block, to) for to in dict.fromkeys(targets)}
         ways = tuple([way for to in targets if (way := after[to]) is not None])
         return Fork(test, ways) if len(ways) == len(targets) else None
-
-    tree = branch(dominator)
-    return Gate(tree, sources, region) if isinstance(tree, Fork) else edge_gate(join, list(entries[join]), region)
