@@ -132,6 +132,15 @@ def test_callees_come_first(run):
     assert run("visit", CYCLE)[0] == ["leaf", "a+b", "main"]
 
 
+class CutHere(passmgr.FunctionPass):
+    name = "cut-here"
+
+    def run(self, function, analyses):
+        for each in function.instructions():
+            if function.name == "b" and each.opcode == "call":
+                each.replace_with(0)
+
+
 class Greet(passmgr.FunctionPass):
     name = "greet"
     adds_effects = False
@@ -143,10 +152,12 @@ class Greet(passmgr.FunctionPass):
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_second_visit_runs_function_passes_only_where_something_is_new(capsys, jobs):
     def greeted(pipeline, graph):
-        PassManager(pipeline, plugins=[*PASSES, Greet], jobs=jobs).run(passmgr.parse(module_of(graph)))
+        PassManager(pipeline, plugins=[*PASSES, Greet, CutHere], jobs=jobs).run(passmgr.parse(module_of(graph)))
         return " ".join(capsys.readouterr().out.split())
 
-    assert greeted("cgscc(cut,visit,greet)", CYCLE) == "leaf <leaf> a+b <b> <a> b a main <main>"
+    assert greeted("cgscc(visit,cut,greet)", CYCLE) == "leaf <leaf> a+b b <b> a <a> main <main>"
+    assert greeted("cgscc(visit,greet,cut)", {"a": "b", "b": "a"}) == "a+b <b> <a> b <b> a <a>"
+    assert greeted("cgscc(visit,function(greet,cut-here))", {"a": "b", "b": "a"}) == "a+b <b> <a> b a"
     assert greeted("cgscc(mem2reg,greet)", {"f": "*g", "g": "h", "h": ""}) == "<f> <h> <g> <f>"
 
 

@@ -373,7 +373,7 @@ class Module:
         target._definition = None  # A bare `comdat` in it means the one with the old name.
         follow_in_metadata(self, observers, {old: new}, {})
         self._renames += 1
-        self._changed(target)
+        self._changed(target, is_structural="llvm." in old or "llvm." in new)
 
     def remove(self, target: Global) -> None:
         """Remove a global that nothing uses. Metadata that named it names null instead."""

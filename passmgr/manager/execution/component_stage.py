@@ -58,14 +58,12 @@ class ComponentStage:
 
     def _run_wave(self, wave: list[Component], order: BottomUp, is_first: bool) -> None:
         session, module = self._session, self._session.module
-        works = [
-            Work(self._stage, each, finished=order.finished, without=self._makers_of(each), seen=order.seen_in(each))
-            for each in wave
-        ]
+        works = [self._work_on(component, order) for component in wave]
         batch = Batch(session, works, self._workers, is_first)
         callees: dict[Function, list[str]] = {}
         made: dict[Function, frozenset[Node]] = {}
         added: dict[Function, AddedEffects] = {}
+        cut_short: set[Component] = set()
         installs: list[tuple[Work, list[object], Callable[[], None]]] = []
         for index, work in enumerate(works):
             if not any(is_defined(each) for each in work.functions):
@@ -73,6 +71,8 @@ class ComponentStage:
             done = batch.take_turn(index, work)
             callees.update(zip(work.functions, done.outcome.callees, strict=True))
             made.update(done.traces.made)
+            if not done.outcome.done:
+                cut_short.add(work.functions)
             if done.outcome.effects:
                 added.update(dict.fromkeys(work.functions, done.outcome.effects))
             if done.outcome.effects or done.traces.reaches_outside or done.traces.made:
@@ -91,7 +91,8 @@ class ComponentStage:
             session.freeze(self._stage)
         self._makers.update(made)
         found = {function: map(functools.partial(spelled, module), texts) for function, texts in callees.items()}
-        order.finish(wave, {key: [each for each in found[key] if isinstance(each, Function)] for key in found}, made)
+        called = {function: [each for each in found[function] if isinstance(each, Function)] for function in found}
+        order.finish(wave, called, made, cut_short)
 
     def _set_aside(self, work: Work, done: Done) -> Callable[[], None] | None:
         """Put the functions back as they were, and return what brings the result in again."""
@@ -105,8 +106,15 @@ class ComponentStage:
         swap()
         return swap
 
-    def _makers_of(self, component: Component) -> frozenset[Node]:
-        return frozenset(node for function in component for node in self._makers.get(function, ()))
+    def _work_on(self, component: Component, order: BottomUp) -> Work:
+        return Work(
+            self._stage,
+            component,
+            finished=order.finished,
+            without=frozenset(node for function in component for node in self._makers.get(function, ())),
+            seen=order.seen_in(component),
+            may_return=order.may_return_to(component),
+        )
 
     def _overreach(self, problem: str) -> PassError:
         """Nothing watches the rest of the module while a pass runs, so the culprit is known only if there is one."""

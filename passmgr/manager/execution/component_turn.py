@@ -5,7 +5,9 @@ Each cgscc pass is checked as soon as it has run. The function passes between th
 
 from __future__ import annotations
 
-from passmgr.analyses.callgraph import SCC, calls_in, defined_callees
+from contextlib import suppress
+
+from passmgr.analyses.callgraph import SCC, calls_in, components_of, defined_callees
 from passmgr.ir import CallBase, Function
 from passmgr.ir.internals import ModuleCheckpoint, body_of, rename_count
 from passmgr.ir.promises import AddedEffects, EffectWatch, withdraw_promises
@@ -24,6 +26,10 @@ def run_on_component(session: Session, work: Work, outcome: Outcome, traces: Tra
     _ComponentTurn(session, work, outcome, traces).run()
 
 
+class _FellApart(Exception):
+    """The component is no longer one cycle. Its pieces will each go through the stage, callees first."""
+
+
 class _ComponentTurn:
     def __init__(self, session: Session, work: Work, outcome: Outcome, traces: Traces) -> None:
         self._session, self._work, self._outcome, self._traces = session, work, outcome, traces
@@ -39,7 +45,9 @@ class _ComponentTurn:
         mark = ModuleCheckpoint(session.module)
         self._traces.checkpoints[0] = [self._copy_of(function) for function in work.functions]
         self._refresh()
-        self._run_nodes(work.stage.nodes, counts_calls=False)
+        with suppress(_FellApart):
+            self._run_nodes(work.stage.nodes, counts_calls=False)
+            self._outcome.done = len(work.stage.nodes)
         self._refresh()
         members = self._members()
         self._outcome.callees = [
@@ -61,7 +69,7 @@ class _ComponentTurn:
                 self._run_node(node, counts_calls)
 
     def _run_node(self, node: Task | Stage, counts_calls: bool) -> None:
-        mark = ModuleCheckpoint(self._session.module)
+        mark, changes = ModuleCheckpoint(self._session.module), self._changes
         indirect = self._indirect_calls() if counts_calls else []
         if isinstance(node, Task):
             self._run_pass(node, mark)
@@ -71,6 +79,14 @@ class _ComponentTurn:
         for added in mark.added:
             if isinstance(added, Function) and not added.is_declaration:
                 self._traces.made[added] = self._work.without | {node}
+        if isinstance(node, Task) and self._changes != changes and self._work.may_return and self._has_pieces():
+            raise _FellApart
+
+    def _has_pieces(self) -> bool:
+        members = dict.fromkeys(self._members())
+        if len(members) < 2:
+            return False
+        return len(components_of(members, lambda each: filter(members.__contains__, defined_callees(each)))) > 1
 
     def _run_function_stage(self, stage: Stage) -> None:
         """The functions call one another, so all go through a pass that may add effects before any goes on."""

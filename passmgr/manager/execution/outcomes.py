@@ -29,6 +29,8 @@ class Work(NamedTuple):
     """For a component: the nodes that made its functions, and so do not run on them."""
     seen: frozenset[Function] = frozenset()
     """For a component: its functions that have been through the stage, so that function passes wait for a change."""
+    may_return: bool = False
+    """For a component: whether it can be visited again, so that its turn may end as soon as it falls apart."""
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Outcome:
 
     report: Report = field(default_factory=Report)
     done: int = 0
-    """How many nodes of the stage a function has now been through."""
+    """How many nodes of the stage a function has now been through. For a component: all, or 0 if it fell apart."""
     effects: AddedEffects | None = None
     """What the passes made it do that it did not do before."""
     wait_at: int | None = None

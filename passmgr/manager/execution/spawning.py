@@ -32,7 +32,7 @@ class _Parcel(NamedTuple):
     manager: bytes
     module: str
     stage: int | None  # None for the stage with no passes, which is in no plan and only verifies.
-    works: list[tuple[list[int], int, int | None, list[int]]]
+    works: list[tuple[list[int], int, int | None, list[int], bool]]
     seen: list[int]
     finished: list[int]
     unchecked: list[int]
@@ -60,7 +60,10 @@ def pack(
         pickled,
         str(session.module),
         nodes.get(works[0].stage),
-        [([functions[f] for f in w.functions], w.start, w.stop, [nodes[n] for n in w.without]) for w in works],
+        [
+            ([functions[f] for f in w.functions], w.start, w.stop, [nodes[n] for n in w.without], w.may_return)
+            for w in works
+        ],
         [functions[function] for work in works for function in work.functions if function in work.seen],
         [number for function, number in functions.items() if function in works[0].finished],
         [number for function, number in functions.items() if function in session.unchecked],
@@ -83,9 +86,9 @@ def _unpack(parcel: _Parcel, start: Callable[..., tuple[Setup, Session]]) -> Wor
         finished = {functions[number] for number in parcel.finished}
         assert isinstance(stage, Stage)
         works, seen = [], frozenset(functions[number] for number in parcel.seen)
-        for numbers, first, stop, without in parcel.works:
+        for numbers, first, stop, without, may_return in parcel.works:
             members, makers = tuple(functions[f] for f in numbers), frozenset(nodes[n] for n in without)
-            works.append(Work(stage, members, first, stop, finished, makers, seen.intersection(members)))
+            works.append(Work(stage, members, first, stop, finished, makers, seen.intersection(members), may_return))
         if session.keeper:
             session.keeper.begin(stage)
         session.freeze(stage)

@@ -14,7 +14,7 @@ under LLVM's `function<no-rerun>`.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from passmgr.analyses.callgraph import components_of, defined_callees
 from passmgr.ir import Function, Module
@@ -61,7 +61,11 @@ class BottomUp:
                 yield list(filter(None, wave))
 
     def finish(
-        self, wave: list[Component], callees: Mapping[Function, list[Function]], made: Iterable[Function]
+        self,
+        wave: list[Component],
+        callees: Mapping[Function, list[Function]],
+        made: Iterable[Function],
+        cut_short: Container[Component],
     ) -> None:
         """Take note of what the functions of a wave now call, and of the functions that its passes defined."""
         self._callees.update(callees)
@@ -73,12 +77,16 @@ class BottomUp:
                 again += component
                 members = set(component)
                 for function in filter(is_defined, component):
-                    if members.issuperset(self._unfinished_callees(function)):
-                        self._seen[function] = function.revision
-                    else:
+                    if not members.issuperset(self._unfinished_callees(function)):
                         self._seen.pop(function, None)
+                    elif component not in cut_short:
+                        self._seen[function] = function.revision
         self.finished |= {function for component in wave for function in component}.difference(again)
         self._waves += waves_of(list(filter(self._is_waiting, [*again, *new])), self._unfinished_callees)[::-1]
+
+    def may_return_to(self, component: Component) -> bool:
+        """Whether the coming visit need not be the last."""
+        return max(map(self._visits.__getitem__, component)) + 1 < MOST_VISITS
 
     def seen_in(self, component: Component) -> frozenset[Function]:
         """Those of a component that are as an earlier visit left them, and whose callees outside it were finished."""

@@ -335,7 +335,8 @@ class Keeper:
             raise Uncacheable("a pass of the stage made the function")
         self._labels.refresh()
         shapes = [shape for function in work.functions for shape in self._bodies.of(function)]
-        return self._key(tuple(shapes), f"{work.start} {work.stop} {[each in work.seen for each in work.functions]}")
+        seen = [each in work.seen for each in work.functions]
+        return self._key(tuple(shapes), f"{work.start} {work.stop} {work.may_return} {seen}")
 
     def _key(self, shapes: tuple[Shape, ...], label: str) -> _Key:
         assert self._stage is not None
