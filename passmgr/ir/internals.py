@@ -173,7 +173,7 @@ def spelled(module: Module, text: str) -> Global | None:
 
 def take_over(module: Module, other: Module) -> None:
     """Give a module the contents of another, which is of no use afterwards."""
-    names = "_path", "revision", "_edits", "_structural_edits", "_renames", "_added", "_edited"
+    names = "_path", "revision", "_edits", "_structural_edits", "_wide_edits", "_renames", "_added", "_edited"
     kept = {name: vars(module)[name] for name in names}
     vars(module).update(vars(other), _format_data=module._format_data | other._format_data, **kept)
     for item in module._symbols.values():

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from passmgr.errors import IRError
 from passmgr.ir.basics.constants import ConstantExpr, ConstantInt
+from passmgr.ir.basics.guard import put
 from passmgr.ir.basics.types import PTR, ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType
 from passmgr.ir.basics.values import Value
 from passmgr.ir.instructions.memory import GetElementPtr
@@ -53,6 +54,8 @@ class DataLayout:
         native_widths: The widths of the integers that the target has registers for.
     """
 
+    _is_complete = False
+
     def __init__(self, text: str = "") -> None:
         self.text = text
         self.big_endian: bool | None = False
@@ -73,13 +76,21 @@ class DataLayout:
                 self._read(part)
             except (ValueError, IndexError):
                 raise IRError(f"malformed part '{part}' in the data layout") from None
+        self._is_complete = True
+
+    if not TYPE_CHECKING:  # A type checker would take this to mean that any attribute can be assigned.
+
+        def __setattr__(self, name, value):
+            if self._is_complete and name[0] != "_":
+                raise IRError(f"cannot assign the '{name}' of a DataLayout: assign the module another layout")
+            put(self, name, value)
 
     @staticmethod
     def for_module(text: str, triple: str = "") -> DataLayout:
         """What passes may rely on in a module that has this layout, which may be empty, and this triple."""
         if not text:
             unstated = _Unsettled("", _Tightest("p:16:8"), DataLayout(_ROOMIEST))
-            unstated.big_endian = None
+            put(unstated, "big_endian", None)
             return unstated
         written, upgraded = DataLayout(text), _upgrade(text, triple)
         return written if upgraded == text else _Unsettled(text, written, DataLayout(upgraded))

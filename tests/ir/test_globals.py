@@ -235,6 +235,7 @@ def test_a_call_and_an_access_are_edited(module):
         "load.next.tail = 'banana'",
         "ConstantInt(I32, 1).value = 2",
         "I32.bits = 8",
+        "module.layout.big_endian = True",
         "module.struct_types[0].fields = ()",
         "f.attributes.text = ''",
         "passmgr.ir.ConstantAggregate(ArrayType(I32, 2), [ConstantInt(I32, 1)])",

@@ -194,7 +194,8 @@ def test_function_passes_finish_a_callee_before_its_caller_sees_it(run):
 
 
 def test_a_component_that_falls_apart_is_visited_again_in_pieces(run):
-    assert run("cut,visit", CYCLE)[0] == ["leaf", "a+b", "b", "a", "main"]
+    assert run("visit,cut", CYCLE)[0] == ["leaf", "a+b", "b", "a", "main"]
+    assert run("cut,visit", CYCLE)[0] == ["leaf", "b", "a", "main"]
 
 
 def test_an_uncovered_callee_is_finished_and_then_the_caller_visited_again(run):

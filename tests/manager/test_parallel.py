@@ -114,7 +114,7 @@ def test_a_pass_that_keeps_state_without_saying_so_still_sees_every_function():
 def test_block_addresses_follow_their_blocks():
     text = run("fold-one", 2, TEXT + COMPUTED_GOTO)[0]
     assert text == run("fold-one", 1, TEXT + COMPUTED_GOTO)[0]
-    assert text.count("blockaddress(@jump, %1)") == 3
+    assert text.count("blockaddress(@jump, %address.1)") == 3
 
 
 @pytest.mark.parametrize(

@@ -84,11 +84,13 @@ class Body:
     @property
     def is_verified(self) -> bool:
         """Whether the verifier has passed it, and nothing that could make it invalid has changed since."""
-        return self.verified == (self.function.revision, self.function.module._structural_edits)
+        self.function.module._doubt_users()
+        return self.verified == (self.function.revision, self.function.module._wide_edits)
 
     def mark_verified(self) -> None:
         """Note that the verifier has passed it as it is now."""
-        self.verified = self.function.revision, self.function.module._structural_edits
+        self.function.module._doubt_users()
+        self.verified = self.function.revision, self.function.module._wide_edits
 
     def load(self) -> None:
         """Parse it, unless that has been done. Parsing is no edit."""

@@ -38,6 +38,8 @@ class Module:
         self.revision = 0
         self._edits = 0  # The revisions that were not mere additions, and so can matter to any function.
         self._structural_edits = 0  # Those of them that can make a body invalid.
+        self._wide_edits = 0  # Those of these that can do so to any body, and not only to the users of one global.
+        self._reshaped: dict[Global, None] = {}  # The globals of the others, until their users are marked.
         self._renames = 0  # The edits after which a name may mean another global.
         self._added: list[Global] = []  # Every global that was added since the module was read.
         self._edited: list[Global | None] = []  # What each edit changed; None for anything but a global.
@@ -461,8 +463,21 @@ class Module:
     def _changed(self, item: Global | None = None, is_structural: bool = True) -> None:
         self.revision += 1
         self._edits += 1
-        self._structural_edits += is_structural
         self._edited.append(item)
+        if is_structural:
+            self._structural_edits += 1
+            if item is None:
+                self._wide_edits += 1
+            else:
+                self._reshaped[item] = None
+
+    def _doubt_users(self) -> None:
+        """Have the verifier look again at the bodies of the reshaped globals, and at those that name them."""
+        while self._reshaped:
+            item = self._reshaped.popitem()[0]
+            for each in (item, *self._uses.users_beside(item, ())):
+                if isinstance(each, Function):
+                    each._body.verified = None
 
     def _replace(self, new: Mapping[Constant, Constant], where: Callable[[Instruction | Global], bool] | None) -> None:
         replace_constants(self, new, where)

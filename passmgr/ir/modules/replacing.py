@@ -60,7 +60,7 @@ def replace_constants(
         spellings = {old.text: value.text for old, value in new.items() if isinstance(old, Global)}
         follow_in_metadata(module, observers, spellings, rebuilt)
     if new:
-        module._changed()
+        module._changed(is_structural=False)  # Each user has counted its own edit.
 
 
 def follow_in_metadata(

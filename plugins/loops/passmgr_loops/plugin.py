@@ -43,7 +43,7 @@ def passmgr_default_passes() -> list[Offer]:
         Offer("late-loop", "loop-unroll-full", order=90, levels=("O2",)),
         Offer("late-loop", "loop-unroll-full<threshold=300>", order=90, levels=("O3",)),
         Offer("late-loop", "loop-unroll-full<threshold=0>", order=90, levels=("O1", "Os")),
-        Offer("function-optimize", "loop(loop-rotate,licm)", order=20),
+        Offer("function-optimize", "loop(loop-rotate,licm)", order=20, levels=("O3",)),
         Offer("function-optimize", "loop-unroll", order=30, levels=("O2",)),
         Offer("function-optimize", "loop-unroll<threshold=300>", order=30, levels=("O3",)),
         Offer("function-optimize", "loop-unroll<only-when-forced>", order=30, levels=("O1", "Os")),
