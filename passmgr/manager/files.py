@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeAlias
 
 from passmgr.formats.limits import MAX_INPUT_BYTES
 from passmgr.manager.errors import FileError, did_you_mean
-from passmgr.manager.plugins.registry import Registry
+from passmgr.manager.plugins.registry import Registry, installed_plugins
 
 if TYPE_CHECKING:
     from passmgr.formats.base import Format
@@ -36,7 +36,7 @@ def read(path: StrPath, format: str | None = None) -> Module:
 
     Bitcode is known by its first bytes, whatever the file is called.
     """
-    return choose_format(Registry(), path, format).read(read_bytes(path), os.fspath(path))
+    return choose_format(installed_plugins(), path, format).read(read_bytes(path), os.fspath(path))
 
 
 def parse(text: str | bytes | LLVMLiteModule, format: str = DEFAULT_FORMAT, *, path: str = "<string>") -> Module:
@@ -52,12 +52,12 @@ def parse(text: str | bytes | LLVMLiteModule, format: str = DEFAULT_FORMAT, *, p
         raise FileError(
             f"parse takes text, bytes or an llvmlite module, not {type(text).__name__}; `read` takes a path"
         )
-    return choose_format(Registry(), path, format).read(data, path)
+    return choose_format(installed_plugins(), path, format).read(data, path)
 
 
 def write(module: Module, path: StrPath, format: str | None = None) -> None:
     """Write a module. The file is replaced in one step, so a failure leaves the old one as it was."""
-    write_bytes(path, choose_format(Registry(), path, format).write(module))
+    write_bytes(path, choose_format(installed_plugins(), path, format).write(module))
 
 
 def encode(text: str) -> bytes:

@@ -222,6 +222,16 @@ class Registry:
             yield f"{refusal}: {self.source_of(holder)} has that name"
 
 
+def installed_plugins() -> Registry:
+    """A registry of the installed plugins alone, which is shared, and so only for looking things up."""
+    return _registry_on(_search_path())
+
+
+@functools.lru_cache(maxsize=1)
+def _registry_on(search_path: object) -> Registry:
+    return Registry()
+
+
 def hook_manager(implementations: Iterable[object]) -> pluggy.PluginManager:
     """A pluggy manager that calls `implementations` in the order given."""
     manager = pluggy.PluginManager("passmgr")
