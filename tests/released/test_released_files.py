@@ -1,4 +1,4 @@
-"""Files as release 0.1.0 wrote or read them. They must open for ever, so never write them anew."""
+"""Files as the releases wrote or read them. They must open for ever, so never write them anew."""
 
 import json
 import shutil
@@ -32,3 +32,22 @@ def test_batch_results_are_read_whole_and_resumed(tmp_path, monkeypatch):
     assert main(["batch", "in", "-o", "out", "-passes=dce,print<domtree>"]) == 1
     rows = [json.loads(line) for line in Path("out/results.jsonl").read_text().splitlines()]
     assert [(row["file"], row["status"]) for row in rows] == [("bad.ll", "error"), ("good.ll", "ok")]
+
+
+# What release 0.2.0 added to the same formats
+
+
+def test_a_pipeline_with_levels_means_what_it_did():
+    assert PassManager(HERE / "levels.yaml").pipeline == (HERE / "levels.txt").read_text().strip()
+
+
+def test_a_reproducer_fails_on_the_loop_that_it_did(tmp_path, capsys):
+    plugin = tmp_path / "trip.py"
+    plugin.write_text(
+        "from passmgr import LoopPass\n"
+        "class Trip(LoopPass):\n"
+        "    name = 'trip'\n"
+        "    def run(self, loop, analyses): raise KeyError(loop.header.name)\n"
+    )
+    assert main(["opt", f"-load-pass-plugin={plugin}", "--run-reproducer", str(HERE / "loop_reproducer.ll")]) == 1
+    assert "KeyError: 'second'" in capsys.readouterr().err
