@@ -30,6 +30,8 @@ define void @f(ptr %p) !dbg !4 {
 !7 = !DILocalVariable(name: "p", arg: 1, scope: !4)
 !8 = !DILocalVariable(name: "q", scope: !3)
 !9 = !DILocation(line: 1, scope: !3, inlinedAt: !6)
+!10 = !DILocation(line: 2, scope: !4, atomGroup: 1, atomRank: 2)
+!11 = !DILocation(line: 2, scope: !3, atomGroup: 1, atomRank: 2)
 """
 
 
@@ -52,6 +54,7 @@ def opt_says(tool, module):
     ("edit", "near_miss", "wrong", "message"),
     [
         (lambda f, node: f.entry.terminator.set_metadata("dbg", node), "!9", "!5", "another function's scope"),
+        (lambda f, node: f.entry.terminator.set_metadata("dbg", node), "!10", "!11", "another function's scope"),
         (lambda f, node: f.entry.terminator.set_metadata("dbg", node), None, "!7", "not a location"),
         (lambda f, index: f.entry.instructions[index].set_metadata("dbg", None), 1, 0, "can be inlined needs a !dbg"),
         (copy_record, "!7", "!8", "lie in different functions"),

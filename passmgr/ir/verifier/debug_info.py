@@ -20,7 +20,7 @@ from passmgr.ir.metadata import DILocation, DIScope, DISubprogram, MDNode
 from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable, Finding
 
 # Nearly every instruction has a location of its own, and to parse each would cost more than all other checks together.
-_PLAIN_LOCATION = re.compile(r"!DILocation\(line: \d+(?:, column: \d+)?, scope: (![0-9]+)\)")
+_PLAIN_LOCATION = re.compile(r"!DILocation\(line: \d+(?:, column: \d+)?, scope: (![0-9]+)(?:, atom\w+: \d+)*\)")
 _PLAIN_BLOCK = re.compile(r"distinct !DILexicalBlock\(scope: (![0-9]+)(?:, (?:file: !|line: |column: )\d+)*\)")
 _PLAIN_VARIABLE = re.compile(r'!DILocalVariable\(name: "\w+", scope: (![0-9]+)(?:, (?:file: !|line: |type: !)\d+)*\)')
 
