@@ -24,7 +24,7 @@ define void @f(ptr %p) !dbg !4 {
 !1 = !DIFile(filename: "a.c", directory: "")
 !2 = !{i32 2, !"Debug Info Version", i32 3}
 !3 = distinct !DISubprogram(name: "callee", file: !1, spFlags: DISPFlagDefinition, unit: !0)
-!4 = distinct !DISubprogram(name: "f", file: !1, spFlags: DISPFlagDefinition, unit: !0)
+!4 = distinct !DISubprogram(name: "f", file: !1, spFlags: DISPFlagDefinition, unit: !0, keyInstructions: true)
 !5 = !DILocation(line: 1, scope: !3)
 !6 = !DILocation(line: 2, scope: !4)
 !7 = !DILocalVariable(name: "p", arg: 1, scope: !4)
