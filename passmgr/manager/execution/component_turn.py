@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from passmgr.analyses.callgraph import SCC, calls_in, components_of, defined_callees
+from passmgr.analyses.callgraph import SCC, calls_in, defined_callees
 from passmgr.ir import CallBase, Function
 from passmgr.ir.internals import ModuleCheckpoint, body_of, rename_count
 from passmgr.ir.promises import AddedEffects, EffectWatch, withdraw_promises
@@ -18,6 +18,7 @@ from passmgr.manager.execution.function_turn import run_on_function
 from passmgr.manager.execution.outcomes import Outcome, Traces, Work
 from passmgr.manager.execution.session import Session
 from passmgr.manager.execution.transport import is_defined
+from passmgr.manager.execution.waves import waves_of
 from passmgr.manager.pipelines.nodes import Devirt, Node, Stage, Task, unrolled
 
 
@@ -83,10 +84,8 @@ class _ComponentTurn:
             raise _FellApart
 
     def _has_pieces(self) -> bool:
-        members = dict.fromkeys(self._members())
-        if len(members) < 2:
-            return False
-        return len(components_of(members, lambda each: filter(members.__contains__, defined_callees(each)))) > 1
+        members = self._members()
+        return len(members) > 1 and sum(map(len, waves_of(members))) > 1
 
     def _run_function_stage(self, stage: Stage) -> None:
         """The functions call one another, so all go through a pass that may add effects before any goes on."""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from passmgr.ir import Function, Global, Module
-from passmgr.ir.functions.names import Names
-from passmgr.ir.internals import body_of
+from passmgr.ir.internals import body_of, header_of
 from passmgr.ir.text.global_text import format_header
-from passmgr.ir.text.printing import format_body, format_module
+from passmgr.ir.text.printing import format_module
+from passmgr.manager.execution.transport import FunctionText
 
 
 class Snapshots:
@@ -14,7 +14,7 @@ class Snapshots:
 
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._bodies: dict[Function, tuple[int, tuple[str, ...], str]] = {}  # The revision, the arguments, the text.
+        self._bodies: dict[Function, tuple[int, FunctionText]] = {}  # Each with the revision that was printed.
         self._spellings: dict[Global, str] = {}
 
     def take(self) -> str:
@@ -28,8 +28,6 @@ class Snapshots:
         if function.is_declaration or not body_of(function).is_parsed:
             return str(function)
         if function not in self._bodies or self._bodies[function][0] != function.revision:
-            names = Names(function)
-            arguments = tuple([names[each] for each in function.arguments])
-            self._bodies[function] = function.revision, arguments, format_body(function, names)
-        _, arguments, body = self._bodies[function]
-        return f"{format_header(function, arguments)} {{{body}}}\n"
+            self._bodies[function] = function.revision, FunctionText.of(function, header_of(function), False)
+        text = self._bodies[function][1]
+        return f"{format_header(function, text.argument_names)} {{{text.body}}}\n"
