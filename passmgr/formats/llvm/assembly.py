@@ -5,18 +5,20 @@ Until the body is complete, blocks and instructions have unguarded classes.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 from passmgr.formats.llvm.constants import integer, mismatch
 from passmgr.formats.llvm.syntax import Fault
-from passmgr.formats.llvm.templates import ABSENT, FieldNumbers, RecordTemplate, Template
+from passmgr.formats.llvm.templates import ABSENT, FieldNumbers, LineNumbers, RecordTemplate, Template
 from passmgr.formats.llvm.terms import Context, canonical, is_numbered, take_number
 from passmgr.ir.basics.constants import ConstantInt
 from passmgr.ir.basics.guard import put
+from passmgr.ir.basics.line_numbers import LINE_NUMBER
 from passmgr.ir.basics.spelling import read_name
-from passmgr.ir.basics.types import LABEL, VOID, FunctionType, PointerType, Type
+from passmgr.ir.basics.types import I32, LABEL, VOID, FunctionType, PointerType, Type
 from passmgr.ir.basics.values import Local, Value
 from passmgr.ir.functions.block import Block
 from passmgr.ir.functions.copying import BLANK, BLANK_BLOCK, BLANKS
@@ -162,6 +164,8 @@ class Assembler:
             found = self.function.module._symbols.get(canonical(text)) or self._intrinsic(position, type, signature)
         elif text[0] in ",!":
             raise Fault("expected a value", position)
+        elif isinstance(integers, LineNumbers) and re.fullmatch(LINE_NUMBER, text):
+            found = integers[text] = ConstantInt._unnoted(I32, int(text))
         else:
             found = integer(text, type, position)
             if not isinstance(integers, FieldNumbers):

@@ -20,9 +20,10 @@ from typing import Any
 
 from passmgr.formats.llvm.statements import Statements
 from passmgr.formats.llvm.syntax import Fault, token_offsets, tokenize
-from passmgr.formats.llvm.templates import ABSENT, Template, Text
+from passmgr.formats.llvm.templates import ABSENT, LineNumbers, Slot, Template, Text
 from passmgr.formats.llvm.terms import Context
 from passmgr.ir.basics.constants import Constant
+from passmgr.ir.basics.line_numbers import AFTER_LINE_NUMBER, BEFORE_LINE_NUMBER
 from passmgr.ir.internals import rename_count
 
 _HOLE = re.compile(
@@ -62,6 +63,7 @@ class Shapes:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.integers: dict[Any, dict[str, Constant]] = {}
+        self._line_numbers = LineNumbers()
         self._known: dict[str, Template | _Family] = {}
         self._with_globals: list[tuple[_Family, object]] = []  # The templates that have taken in a global's name.
         self._renames = rename_count(context.module)
@@ -146,7 +148,12 @@ class Shapes:
         def move_text(text: Text) -> Text:
             return text if isinstance(text, str) else move(text)
 
-        template.slots = [slot if slot[0] == ABSENT else (move(slot[0]), slot[1], slot[2]) for slot in template.slots]
+        def move_slot(token: int, type: Any, integers: Any) -> Slot:
+            number = move(token)
+            is_line = pieces[number].endswith(BEFORE_LINE_NUMBER) and pieces[number + 1].startswith(AFTER_LINE_NUMBER)
+            return number, type, self._line_numbers if is_line else integers
+
+        template.slots = [slot if slot[0] == ABSENT else move_slot(*slot) for slot in template.slots]
         template.labels = list(map(move, template.labels))
         if template.result != ABSENT:
             template.result = move(template.result)

@@ -62,3 +62,7 @@ def _stand_in(type: Type) -> Value:
 
 class FieldNumbers(dict[str, Any]):
     """The integers of a slot that picks a struct's field. It holds every valid one from the start."""
+
+
+class LineNumbers(dict[str, Any]):
+    """The integers of a slot that may hold a line number. The cache follows those that nothing looks at."""

@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from passmgr.errors import IRError
 from passmgr.ir.basics.guard import put
+from passmgr.ir.basics.line_numbers import LINE_LIMIT, is_overlooking, noted
 from passmgr.ir.basics.spelling import quote
 from passmgr.ir.basics.types import (
     DOUBLE,
     FLOAT,
     I1,
     I8,
+    I32,
     METADATA,
     PTR,
     TOKEN,
@@ -86,27 +89,66 @@ def _intern(cls: type[_C], type: Type, key: object, text: str, **fields: object)
 class ConstantInt(Constant):
     """An integer, wrapped to its type. `value` reads its bits as unsigned, `signed` as two's complement."""
 
-    __slots__ = ("signed", "value")
+    __slots__ = ("__dict__", "_bits")
     __match_args__ = ("value",)
     type: IntType
-    value: int
-    signed: int
+    _bits: int
 
     def __new__(cls, type: Type, value: int) -> Self:
         if not isinstance(type, IntType):
             raise IRError(f"an integer constant cannot have type {type}")
         value &= type.mask
-        made: Self | None = type._small.get(value) or _interned.get((cls, type, value))
+        made: Self | None = type._small.get(value)
         if made is None:
-            signed = value - (1 << type.bits) if value >> (type.bits - 1) else value
+            made = cls._unnoted(type, value)
+            if -_SMALL < made.signed < _SMALL:
+                type._small[value] = made
+        return made
+
+    @classmethod
+    def _unnoted(cls, type: IntType, value: int) -> Self:
+        """For the reader, when the number may be that of a line: see `line_numbers`."""
+        made: Self | None = _interned.get((cls, type, value))
+        if made is None:
+            signed = _signed(value, type)
             if type is I1:
                 text = "true" if value else "false"
             else:
                 text = str(signed) if signed.bit_length() <= _DECIMAL_BITS else f"u0x{value:X}"
-            made = _intern(cls, type, value, text, value=value, signed=signed)
-            if -_SMALL < signed < _SMALL:
-                type._small[value] = made
+            made = _intern(cls, type, value, text, _bits=value)
         return made
+
+    @cached_property
+    def value(self) -> int:
+        """Its bits as an unsigned number."""
+        self._note()
+        return self._bits
+
+    @cached_property
+    def signed(self) -> int:
+        """Its bits as two's complement."""
+        return _signed(self.value, self.type)
+
+    @property
+    def text(self) -> str:
+        """How LLVM spells it, without its type."""
+        if not is_overlooking.get():
+            self._note()
+        return self._text
+
+    def _note(self) -> None:
+        if self.type is I32 and self._bits < LINE_LIMIT:
+            noted[self._bits] = 1
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name, value):
+            if getattr(self, name) is not value:
+                self._assign(name, value)
+
+
+def _signed(value: int, type: IntType) -> int:
+    return value - (1 << type.bits) if value >> (type.bits - 1) else value
 
 
 class ConstantFloat(Constant):

@@ -3,6 +3,7 @@
 Each accessor that leads out of a function adds a *read* to the module's record, while there is one. A read is a tuple:
 
     ("body", function)        its blocks or arguments; the value is its revision
+    ("text",)                 a body was printed without being parsed
     ("header", item)          a global's initialiser, aliasee, personality, prefix, prologue or attachments
     ("name", item)            a global's name
     ("symbol", text)          which global is spelled so, if any

@@ -38,6 +38,8 @@ def format_function(function: Function, names: Names | None = None) -> str:
         return format_header(function, body.argument_names) + "\n"
     if body.source is not None and not body.is_parsed:
         arguments, text = body.argument_names, body.source.text
+        if (reads := function.module._reads) is not None:
+            reads["text",] = None
     else:
         names = Names(function) if names is None else names
         arguments, text = tuple([names[argument] for argument in function.arguments]), format_body(function, names)

@@ -65,6 +65,8 @@ class Shape:
 
     digest: bytes
     references: tuple[str, ...]
+    line_numbers: tuple[str, ...] = ()
+    """Of a body: the integers that may be line numbers. The digest does not cover them."""
 
 
 def digest_of(*values: object) -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,6 +24,7 @@ from passmgr.manager.execution.outcomes import Outcome
 from passmgr.manager.execution.transport import FunctionText
 from passmgr.manager.reuse.descriptions import HOLE, Scope, Uncacheable, cut
 from passmgr.manager.reuse.questions import Interview, Question
+from passmgr.manager.reuse.shifts import shifted
 
 Entry: TypeAlias = dict[str, Any]
 _Template: TypeAlias = Sequence[Any]  # A text with holes, and their slots.
@@ -92,7 +93,7 @@ def make_entry(interview: Interview, reads: Reads, result: Result) -> Entry:
     }
 
 
-def fit_entry(interview: Interview, entry: Entry) -> Result | None:
+def fit_entry(interview: Interview, entry: Entry, shifts: Mapping[str, str]) -> Result | None:
     """What the work would come to in this module, which agrees with the entry's questions. Nothing is changed."""
     scope = interview.scope
     declarations = _fit_declarations(scope, entry["declarations"])
@@ -100,7 +101,7 @@ def fit_entry(interview: Interview, entry: Entry) -> Result | None:
     if declarations is None or nodes is None or not interview.agrees(entry["pins"]):
         return None
     functions = [
-        FunctionText(header and _filled(scope, header), tuple(names), _filled(scope, body), is_changed)
+        FunctionText(header and _filled(scope, header), tuple(names), shifted(_filled(scope, body), shifts), is_changed)
         for header, names, body, is_changed in entry["functions"]
     ]
     said = [

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, cast
 from passmgr.analyses.callgraph import callees_in
 from passmgr.errors import Error
 from passmgr.ir import Function
+from passmgr.ir.basics.line_numbers import overlooking
 from passmgr.ir.internals import ModuleCheckpoint, add_nodes, body_of, edit_count, header_of, install_body
 from passmgr.ir.modules.reads import Reads, recording
 from passmgr.manager.bases import Level
@@ -26,6 +27,7 @@ from passmgr.manager.reuse.descriptions import Labels, Scope, Shape, Uncacheable
 from passmgr.manager.reuse.entries import Declaration, Entry, Result, fit_entry, make_entry
 from passmgr.manager.reuse.fingerprints import Code, providers_of
 from passmgr.manager.reuse.questions import Bodies, Interview, Oracle
+from passmgr.manager.reuse.shifts import describe_line_numbers, shifts_to
 from passmgr.manager.reuse.store import Store
 
 
@@ -39,6 +41,7 @@ class Match(NamedTuple):
     number: int
     entry: Entry
     interview: Interview
+    shifts: dict[str, str]
     edits: int
 
 
@@ -52,6 +55,7 @@ class Hit(NamedTuple):
 class _Key(NamedTuple):
     digest: bytes
     references: list[str]
+    line_numbers: list[str]
 
 
 class Keeper:
@@ -129,7 +133,7 @@ class Keeper:
         is_steady = foreseen and is_unedited and foreseen.interview.still_agrees(foreseen.entry["questions"])
         for match in chain([foreseen] if foreseen and is_steady else [], self._matches(work)):
             with suppress(Uncacheable, LookupError, Error):
-                if result := fit_entry(match.interview, match.entry):
+                if result := fit_entry(match.interview, match.entry, match.shifts):
                     return Hit(result, match.number)
         return None
 
@@ -140,13 +144,16 @@ class Keeper:
             return
         self._missed = work, key
         for number, entry in self._store.entries(key.digest):
+            shifts = shifts_to(key.line_numbers, entry["line numbers"])
+            if shifts is None:
+                continue
             interview = self._interview(key, work.functions, work.finished, self._ask)
             try:
                 agrees = interview.agrees(entry["questions"])
             except (Exception, SystemExit):  # If an analysis has failed, it does so again when a pass asks.
                 continue
             if agrees:
-                yield Match(number, entry, interview, edit_count(self._session.module))
+                yield Match(number, entry, interview, shifts, edit_count(self._session.module))
 
     def replay(self, work: Work, hit: Hit) -> Callable[[], None]:
         """Add and say what the work did. The functions themselves change when the result is called."""
@@ -185,6 +192,7 @@ class Keeper:
             return perform(session, work)
         before = [(header_of(each), each.revision) for each in work.functions]
         unread = [each for each in work.functions if not body_of(each).is_parsed]
+        inputs = {each: body_of(each).text for each in work.functions}
         mark, reads, said = ModuleCheckpoint(module), Reads(), list[Any]()
         session.cache.forget_functions()  # What was read to compute these is not on record.
         session.reads, session.listener.said = reads, said
@@ -194,15 +202,18 @@ class Keeper:
             session.reads = session.listener.said = None
         try:
             self._require_plain(work, outcome, traces, mark, reads)
-            traces.texts = [
-                FunctionText.of(each, header, each.revision != revision)
-                for each, (header, revision) in zip(work.functions, before, strict=True)
-            ]
+            with overlooking():
+                traces.texts = [
+                    FunctionText.of(each, header, each.revision != revision)
+                    for each, (header, revision) in zip(work.functions, before, strict=True)
+                ]
             new = [Declaration(each.name, each.function_type, ()) for each in mark.added if isinstance(each, Function)]
             result = Result(outcome, traces.texts, said, new, mark.added_nodes)
             if expected is None:
                 interview = self._interview(key, work.functions, work.finished, self._ask)
-                self._store.add(key.digest, make_entry(interview, reads, result))
+                outputs = [text for each in traces.texts for text in (each.header or "", each.body)]
+                numbers = describe_line_numbers(key.line_numbers, inputs, outputs, reads)
+                self._store.add(key.digest, make_entry(interview, reads, result) | {"line numbers": numbers})
         except Uncacheable as reason:
             self._counts[f"not stored: {reason}"] += 1
             if expected is not None:
@@ -273,7 +284,8 @@ class Keeper:
 
     def _find_calls(self, function: Function) -> None:
         session, symbols = self._session, self._labels.tables.symbols
-        key = self._key(self._bodies.of(function), "calls")
+        shapes = self._bodies.of(function)
+        key = self._key(shapes, f"calls {shapes[0].line_numbers}")
         for number, slots in () if self.verifies else self._store.entries(key.digest):
             self._store.touch(number)
             found = [None if slot is None else symbols[key.references[slot]] for slot in slots]
@@ -300,6 +312,8 @@ class Keeper:
             return compute(consult)
         kept = None
         for number, entry in self._store.entries(key.digest):
+            if shifts_to(key.line_numbers, entry["line numbers"]) is None:
+                continue
             try:
                 if self._interview(key, (), (), lambda _, __, given: consult(*given)).agrees(entry["questions"]):
                     self._store.touch(number)
@@ -309,7 +323,7 @@ class Keeper:
                 continue
         if kept is not None and not self.verifies:
             return kept["value"]
-        reads = Reads()
+        reads, inputs = Reads(), {body: body_of(body).text}
 
         def noting(function: Function) -> Any:
             with recording(module, None):
@@ -323,7 +337,8 @@ class Keeper:
         if kept is None and not any(read[0] in ("add", "declare") for read in reads):
             try:
                 questions = self._interview(key, (), (), self._ask).questions_for(reads, ())
-                self._store.add(key.digest, {"questions": questions, "value": value})
+                numbers = describe_line_numbers(key.line_numbers, inputs, (), reads)
+                self._store.add(key.digest, {"questions": questions, "value": value, "line numbers": numbers})
             except Uncacheable as reason:
                 self._counts[f"facts not stored: {reason}"] += 1
         return value
@@ -342,7 +357,8 @@ class Keeper:
         assert self._stage is not None
         description, references = self._labels.description(shapes)
         words = f"{self._digests[self._stage]} {self._labels.environment} {description} {label!a}"
-        return _Key(hashlib.sha256(words.encode()).digest()[:20], references)
+        line_numbers = [number for shape in shapes for number in shape.line_numbers]
+        return _Key(hashlib.sha256(words.encode()).digest()[:20], references, line_numbers)
 
     def _interview(
         self, key: _Key, unit: Sequence[Function], finished: Container[Function], oracle: Oracle

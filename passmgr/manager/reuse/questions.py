@@ -17,6 +17,7 @@ from passmgr.ir.modules.reads import Reads, users_beside
 from passmgr.ir.text.global_text import format_header, format_variable
 from passmgr.ir.text.printing import format_body
 from passmgr.manager.reuse.descriptions import Labels, Scope, Shape, Uncacheable, cut, digest_of, is_renamed_freely
+from passmgr.manager.reuse.shifts import take_out_line_numbers
 
 Question: TypeAlias = list[Any]
 Oracle: TypeAlias = Callable[[str, str, Sequence[Any]], object]
@@ -48,7 +49,9 @@ class Bodies:
             if text is None and not function.is_declaration:
                 names = Names(function)
                 arguments, text = tuple([names[each] for each in function.arguments]), format_body(function, names)
-            self._bodies[state] = self._labels.shape(text or ""), arguments
+            rest, numbers = take_out_line_numbers(text or "")
+            shape = self._labels.shape(rest)
+            self._bodies[state] = Shape(shape.digest, shape.references, numbers), arguments
         shape, arguments = self._bodies[state]
         header = self._beyond_label(function, arguments)
         if header not in self._headers:
@@ -114,7 +117,7 @@ class Interview:
         about: Any = read[1] if len(read) > 1 else None
         if kind == "everything":
             raise Uncacheable(f"a pass read {about}")
-        if kind in ("add", "declare"):  # These are part of the result.
+        if kind in ("add", "declare", "text"):  # The first two are part of the result, and the last comes with a body.
             return True
         if kind in ("node", "whole node", "lines"):
             text = self._labels.tables.nodes.get(about, about)
@@ -170,7 +173,8 @@ class Interview:
 
     def _about_global(self, kind: str, item: Global) -> str:
         if kind == "body" and isinstance(item, Function):
-            return self.scope.describe(self._bodies.of(item))
+            body, header = self._bodies.of(item)
+            return " ".join([self.scope.describe((body, header)), *body.line_numbers])
         if kind == "header":
             return self.scope.describe_text(_header_text(item))
         if kind == "finished":
