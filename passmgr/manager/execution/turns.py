@@ -10,12 +10,14 @@ from passmgr.manager.execution.outcomes import Outcome, Traces, Work
 from passmgr.manager.execution.session import Session
 
 # How many may be made between two collections of garbage.
-_OBJECTS_IN_A_LARGE_MODULE = 50_000  # So few that they are still in the processor's cache when they are scanned.
+_OBJECTS_IN_A_LARGE_MODULE = 2_000  # So few that they are still in the processor's cache when they are scanned.
 _OBJECTS_IN_A_SMALL_MODULE = 1_000_000  # Most runs end first.
 
 
 def perform(session: Session, work: Work) -> tuple[Outcome, Traces]:
     """Do a piece of work, and leave its edits in place. What it counted goes to the session's report as well."""
+    if gc.get_count()[0] > (_OBJECTS_IN_A_LARGE_MODULE if session.is_large else _OBJECTS_IN_A_SMALL_MODULE):
+        gc.collect(0)
     outcome, traces = Outcome(), Traces()
     session.cache.focus = frozenset(work.functions)
     session.cache.finished = work.finished if work.stage.level == Level.CGSCC else None
@@ -29,7 +31,4 @@ def perform(session: Session, work: Work) -> tuple[Outcome, Traces]:
                 run_on_component(session, work, outcome, traces)
     finally:
         session.report._absorb(outcome.report)
-    most = _OBJECTS_IN_A_LARGE_MODULE if session.is_large else _OBJECTS_IN_A_SMALL_MODULE
-    if outcome.report.changed and gc.get_count()[0] > most:
-        gc.collect(0)
     return outcome, traces
