@@ -246,7 +246,6 @@ def test_an_edit_under_cgscc_costs_those_that_inline_it(tmp_path):
 
 
 def test_the_steps_of_summaries_serve_in_whatever_order_they_are_asked_for(tmp_path, monkeypatch):
-    """Under the conservative policy, a summary in this cycle depends on the order in which the cycle is solved."""
     cycle = "".join(
         f"define ptr @{name}(ptr %p, ptr %q, i1 %c) {{\n  %v = call ptr @{other}(ptr {passed}, ptr {passed}, i1 %c)\n"
         f"  br i1 %c, label %a, label %b\na:\n  ret ptr {returned}\nb:\n  ret ptr %v\n}}\n"

@@ -15,7 +15,7 @@ from typing import Any, Literal
 import passmgr
 from passmgr import Analyses, FunctionAnalysis, option
 from passmgr.ir import Alloca, Function, Names, format_instruction
-from passmgr_escape.calls import Summary
+from passmgr_escape.calls import AskedSummary
 from passmgr_escape.result import EscapeResult
 from passmgr_escape.summaries import EscapeSummaries
 from passmgr_escape.tbaa import TypeTags
@@ -36,9 +36,13 @@ class Escape(FunctionAnalysis[EscapeResult]):
         """Follow the addresses of the function's locals."""
         policy, summaries = self.options.policy, analyses.consult(EscapeSummaries)
 
-        def summary_of(callee: Function) -> Summary | None:
+        def summary_of(callee: Function) -> AskedSummary | None:
             # A summary rests on attributes too, so that of an unfinished callee would depend on when it was asked for.
-            return summaries.of(callee, policy) if analyses.is_finished(callee) else None
+            if callee.is_declaration or not analyses.is_finished(callee):
+                return None
+            return AskedSummary(
+                lambda index: summaries.escapes(callee, index, policy), lambda: summaries.returns(callee, policy)
+            )
 
         tags = analyses.once("tags", lambda: TypeTags(function.module.metadata))
         return EscapeResult(function, policy, summary_of, tags)

@@ -18,8 +18,23 @@ class Summary(NamedTuple):
     returned: Mapping[int, int | None]  # With the offset, if it is known.
     returns_other: bool  # Anything else but null or undef.
 
+    def lets_out(self, index: int) -> bool:
+        """Whether a parameter escapes."""
+        return index in self.escaping
 
-SummaryOf: TypeAlias = Callable[[Function], Summary | None]
+    def returns(self) -> tuple[Mapping[int, int | None], bool]:
+        """`returned` and `returns_other`."""
+        return self.returned, self.returns_other
+
+
+class AskedSummary(NamedTuple):
+    """A summary whose parts are worked out only if they are asked for."""
+
+    lets_out: Callable[[int], bool]
+    returns: Callable[[], tuple[Mapping[int, int | None], bool]]
+
+
+SummaryOf: TypeAlias = Callable[[Function], Summary | AskedSummary | None]
 
 
 class Capture(enum.Enum):
@@ -55,23 +70,33 @@ def argument_escapes(call: CallBase, index: int, summary_of: SummaryOf) -> bool:
     if capture(call, index) is not Capture.ANYWHERE:
         return call.is_volatile
     callee = call.called_function
-    if callee is None or index >= len(callee.function_type.parameters):
-        return True
-    summary = summary_of(callee)
-    return summary is None or index in summary.escaping
+    return callee is None or _is_untracked(call, index, summary_of(callee))
 
 
 def result_sources(call: CallBase, summary_of: SummaryOf) -> tuple[dict[int, int | None], bool]:
     """The arguments that a call's result may come from, with their offsets, and whether it may be anything else."""
-    pointers = [index for index, argument in enumerate(call.arguments) if isinstance(argument.type, PointerType)]
-    for index in pointers:
-        if call.argument_attribute(index, "returned") is not None:
-            return {index: 0}, False
+    if (returned := returned_argument(call)) is not None:
+        return {returned: 0}, False
     callee = call.called_function
     summary = None if callee is None else summary_of(callee)
-    sources, foreign = ({}, True) if summary is None else (dict(summary.returned), summary.returns_other)
-    for index in pointers:
-        untracked = summary is None or index in summary.escaping or index >= len(call.function_type.parameters)
-        if untracked and capture(call, index) is Capture.RESULT:
+    known, foreign = ({}, True) if summary is None else summary.returns()
+    sources = dict(known)
+    for index in _pointer_arguments(call):
+        if capture(call, index) is Capture.RESULT and _is_untracked(call, index, summary):
             sources[index], foreign = None, True
     return sources, foreign
+
+
+def returned_argument(call: CallBase) -> int | None:
+    """The position of the pointer argument that is marked `returned`."""
+    return next(
+        (each for each in _pointer_arguments(call) if call.argument_attribute(each, "returned") is not None), None
+    )
+
+
+def _pointer_arguments(call: CallBase) -> list[int]:
+    return [index for index, argument in enumerate(call.arguments) if isinstance(argument.type, PointerType)]
+
+
+def _is_untracked(call: CallBase, index: int, summary: Summary | AskedSummary | None) -> bool:
+    return summary is None or index >= len(call.function_type.parameters) or summary.lets_out(index)

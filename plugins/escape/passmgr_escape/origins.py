@@ -33,7 +33,7 @@ from passmgr.ir import (
     Undef,
     Value,
 )
-from passmgr_escape.calls import Policy, SummaryOf, result_sources
+from passmgr_escape.calls import Policy, SummaryOf, result_sources, returned_argument
 
 _CALLS = frozenset({Call, Invoke, CallBr})
 COPIES = frozenset({GetElementPtr, BitCast, AddrSpaceCast, Freeze})
@@ -57,10 +57,7 @@ NOWHERE, FOREIGN = Origins({}, False), Origins({}, True)
 
 
 class OriginTable:
-    """The origins of the pointers in a function's reachable blocks.
-
-    For a summary, `parameters` stand in as the allocations. The locals are then foreign, as they are to a caller.
-    """
+    """The origins of the pointers in a function's reachable blocks. `parameters` may stand in for the locals."""
 
     def __init__(
         self, function: Function, policy: Policy, summary_of: SummaryOf, parameters: Sequence[Value] | None = None
@@ -77,7 +74,6 @@ class OriginTable:
         self._work = 0
         carriers = self._gather()
         tracked = self.locals if parameters is None else parameters
-        self._is_summary = bool(parameters)
         self._unread: set[CallBase] = set()  # Calls once taken for foreign. They stay so, and origins only grow.
         self.known: dict[Value, Origins] = {each: Origins({each: 0}, False) for each in tracked}
         if not self._solve(carriers):
@@ -95,6 +91,16 @@ class OriginTable:
             found = self.known[pointer] = self._of_constant(pointer)
             return found
         return self._of_newcomer(cast(Instruction, pointer)) if type(pointer) in _CARRIERS else FOREIGN
+
+    def farthest_offset(self, pointer: Value) -> int:
+        """The least offset that may have wrapped round, in a pointer's address space."""
+        return 1 << max(self._layout.least_index_bits(pointer.type) - 2, 0)
+
+    def may_hide_null(self, call: CallBase) -> bool:
+        """Whether null is an address here, but not for the callee, whose summary therefore leaves it out."""
+        return (
+            self._null_is_valid and returned_argument(call) is None and not call.has_attribute("null_pointer_is_valid")
+        )
 
     def _gather(self) -> list[Instruction]:
         carriers = []
@@ -159,17 +165,19 @@ class OriginTable:
         return self._join([self.of(value) for value in carrier.operands[1:]])
 
     def _of_call(self, call: CallBase) -> Origins:
-        arguments = call.arguments
         # Reading the callee's body is costly, and with no address in play there is nothing to learn from it.
-        if not self._is_summary and not self._passes_address(arguments):
+        if not self._passes_address(call.arguments):
             self._unread.add(call)
             return FOREIGN
+        return self._from_arguments(call)
+
+    def _from_arguments(self, call: CallBase) -> Origins:
         sources, foreign = result_sources(call, self._summary_of)
-        foreign = foreign or call in self._unread or (self._null_is_valid and _may_hide_null(call, sources))
+        foreign = foreign or call in self._unread or self.may_hide_null(call)
         if self.joins_leak and len(sources) + foreign > 1:
             self.merged[call] = sources
             return FOREIGN
-        found = [self._shifted(self.of(arguments[index]), step, call) for index, step in sources.items()]
+        found = [self._shifted(self.of(call.operands[index]), step, call) for index, step in sources.items()]
         return self._join([*found, FOREIGN] if foreign else found)
 
     def _passes_address(self, arguments: Sequence[Value]) -> bool:
@@ -220,30 +228,31 @@ class OriginTable:
         self._work += len(origins.offsets)
         if step is None:
             return Origins(dict.fromkeys(origins.offsets), origins.foreign)
-        limit = 1 << max(self._layout.least_index_bits(result.type) - 2, 0)  # Greater offsets may wrap round.
-        offsets = {
-            allocation: None if offset is None or abs(offset + step) >= limit else offset + step
-            for allocation, offset in origins.offsets.items()
-        }
+        farthest = self.farthest_offset(result)
+        offsets = {allocation: add_offsets(offset, step, farthest) for allocation, offset in origins.offsets.items()}
         return Origins(offsets, origins.foreign)
 
     def _join(self, parts: list[Origins]) -> Origins:
-        offsets: dict[Value, int | None] = {}
-        foreign = False
-        for part in parts:
-            foreign = foreign or part.foreign
-            self._work += len(part.offsets)
-            for allocation, offset in part.offsets.items():
-                if offsets.setdefault(allocation, offset) != offset:
-                    offsets[allocation] = None
-        return Origins(offsets, foreign) if offsets else FOREIGN if foreign else NOWHERE
+        self._work += sum([len(part.offsets) for part in parts])
+        return join_origins(parts)
+
+
+def join_origins(parts: Iterable[Origins]) -> Origins:
+    """The origins of a pointer that may be any of several."""
+    offsets: dict[Value, int | None] = {}
+    foreign = False
+    for part in parts:
+        foreign = foreign or part.foreign
+        for allocation, offset in part.offsets.items():
+            if offsets.setdefault(allocation, offset) != offset:
+                offsets[allocation] = None
+    return Origins(offsets, foreign) if offsets else FOREIGN if foreign else NOWHERE
+
+
+def add_offsets(offset: int | None, step: int | None, farthest: int) -> int | None:
+    """Their sum, if both are known and it cannot have wrapped round."""
+    return None if offset is None or step is None or (step and abs(offset + step) >= farthest) else offset + step
 
 
 def _returns_twice(call: CallBase) -> bool:
     return call.has_attribute("returns_twice") or call.intrinsic == "eh.sjlj.setjmp"
-
-
-def _may_hide_null(call: CallBase, sources: Iterable[int]) -> bool:
-    """Whether the result is known from the summary of a callee that takes null for no address, and so leaves it out."""
-    is_returned = any(call.argument_attribute(index, "returned") is not None for index in sources)
-    return not is_returned and not call.has_attribute("null_pointer_is_valid")

@@ -1,120 +1,182 @@
 """Callee summaries: which pointer parameters escape, and which are returned.
 
-Each body is copied when the analysis runs, which costs nothing while it is as it was read, and is looked at only when
-a caller asks. So a function pass sees the module as it stood when its stage began, whatever has been optimised since.
+Each body is copied when the analysis runs, which costs nothing while it is as it was read, and is sketched only when an
+answer needs it. So a function pass sees the module as it stood when its stage began, whatever has been optimised since.
 
-Callees are solved before their callers. A cycle of calls starts from "nothing escapes, nothing is returned" and grows
-to a fixed point, in the module's order. So neither a summary nor the steps to it depend on which was asked for first.
+Each fact is a question of its own: does this source escape, and where may this result point? A local whose address
+goes to one parameter then costs only the callees which that parameter reaches, and only up to the first leak. Answers
+start from "nothing escapes, nothing is returned" and grow to the least fixed point, which is the same whichever was
+asked for first.
 """
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 from passmgr import Analyses, ModuleAnalysis
-from passmgr.ir import Alloca, Argument, CallBase, Function, Load, Local, Module, PointerType, Ret
-from passmgr.transforms import promote_allocas
-from passmgr_escape.calls import Policy, Summary, SummaryOf
-from passmgr_escape.origins import OriginTable
-from passmgr_escape.uses import Uses
+from passmgr.ir import Function, Module, PointerType
+from passmgr_escape.calls import Capture, Policy, Summary
+from passmgr_escape.origins import add_offsets
+from passmgr_escape.sketches import Pointer, Sketch, SketchedCall, draw_sketch
 
-_NOTHING = Summary(frozenset(), {}, False)
+_NOWHERE = Pointer({}, False)
+
+
+class _Question(NamedTuple):
+    """Whether a source escapes; or else where it may point, in terms of the parameters. None is what is returned."""
+
+    of_escape: bool
+    function: Function
+    source: int | None
+
+
+_Ask: TypeAlias = Callable[[_Question], Any]
 
 
 class SummaryTable:
     """The summaries of a module's functions, worked out on demand from copies of their bodies."""
 
     def __init__(self, module: Module, analyses: Analyses) -> None:
-        self._analyses = analyses
         self.bodies = {function: function.copy() for function in module.definitions if _has_summary(function)}
-        self._places = {function: place for place, function in enumerate(self.bodies)}
-        self._callees: dict[Function, list[Function]] = {}
-        self._promoted: dict[Function, Function] = {}
-        self._found: dict[Policy, dict[Function, Summary]] = {"precise": {}, "conservative": {}}
+        policies: tuple[Policy, ...] = "precise", "conservative"
+        self._solvers = {policy: _Solver(self.bodies, policy, analyses) for policy in policies}
 
     def of(self, function: Function, policy: Policy = "precise") -> Summary | None:
         """None if the body is missing, may be replaced by another, or neither takes nor returns a pointer."""
-        if function in self.bodies and function not in self._found[policy]:
-            for component in self._components(function, self._found[policy]):
-                self._solve(sorted(component, key=self._places.__getitem__), policy)
-        return self._found[policy].get(function)
+        if function not in self.bodies:
+            return None
+        pointers = [index for index, each in enumerate(function.function_type.parameters) if type(each) is PointerType]
+        escaping = frozenset(index for index in pointers if self.escapes(function, index, policy))
+        return Summary(escaping, *self.returns(function, policy))
 
-    def _components(self, root: Function, settled: dict[Function, Summary]) -> Iterator[list[Function]]:
-        """The strongly connected components, callees first (Gabow, 2000). The caller settles each before the next."""
-        waiting, heights, starts = [root], {root: 0}, [0]
-        path = [(root, iter(self._callees_of(root)))]
-        while path:
-            function, callees = path[-1]
-            callee = next((each for each in callees if each not in settled), None)
-            if callee is None:
-                path.pop()
-                if starts[-1] == heights[function]:
-                    yield waiting[starts[-1] :]
-                    del waiting[starts.pop() :]
-            elif callee in heights:
-                while starts[-1] > heights[callee]:
-                    starts.pop()
-            else:
-                heights[callee] = len(waiting)
-                starts.append(len(waiting))
-                waiting.append(callee)
-                path.append((callee, iter(self._callees_of(callee))))
+    def escapes(self, function: Function, index: int, policy: Policy = "precise") -> bool:
+        """Whether a pointer parameter may escape. This is far cheaper than the whole summary."""
+        return function not in self.bodies or self._solvers[policy].answer(_Question(True, function, index))
 
-    def _callees_of(self, function: Function) -> list[Function]:
-        """Those whose summaries its own may rest on."""
-        if function not in self._callees:
-            asked: dict[Function, None] = {}
-            body = self.bodies[function]
-            self._analyses.derive(
-                body, "callees", lambda ask: _ask_callees(self._body(function), ask), asked.setdefault
-            )
-            self._callees[function] = [each for each in asked if each in self.bodies]
-        return self._callees[function]
+    def returns(self, function: Function, policy: Policy = "precise") -> tuple[Mapping[int, int | None], bool]:
+        """The `returned` and `returns_other` of a summary. Without one, anything else may be returned."""
+        if function not in self.bodies:
+            return {}, True
+        offsets, foreign = self._solvers[policy].answer(_Question(False, function, None))
+        return dict(sorted(offsets.items())), foreign
 
-    def _solve(self, component: list[Function], policy: Policy) -> None:
-        settled, growing = self._found[policy], dict.fromkeys(component, _NOTHING)
-        callers: dict[Function, list[Function]] = {function: [] for function in component}
-        for function in component:
-            for callee in filter(callers.__contains__, self._callees[function]):
-                callers[callee].append(function)
-        pending, queued = deque(component), set(component)
-        while pending:
-            function = pending.popleft()
-            queued.remove(function)
-            known = {callee: growing.get(callee) or settled[callee] for callee in self._callees[function]}
-            summary = _join(growing[function], self._step(function, policy, known.get))
-            if summary != growing[function]:
-                growing[function] = summary
-                pending += [each for each in callers[function] if each not in queued]
-                queued.update(callers[function])
-        settled.update(growing)
-        for function in component:
-            if self._promoted.get(function) is not self.bodies[function]:
-                self._promoted.pop(function, None)
 
-    def _step(self, function: Function, policy: Policy, summary_of: SummaryOf) -> Summary:
-        """A summary, given those of the callees. The cache may have it, and the body is then not parsed."""
+class _Solver:
+    """Answers questions under one policy."""
 
-        def compute(summary_of: SummaryOf) -> list[Any]:
-            found = _summarise(self._body(function), policy, summary_of)
-            return [sorted(found.escaping), list(found.returned.items()), found.returns_other]
+    def __init__(self, bodies: Mapping[Function, Function], policy: Policy, analyses: Analyses) -> None:
+        self._bodies, self._policy, self._analyses = bodies, policy, analyses
+        self._sketches: dict[Function, Sketch] = {}
+        self._settled: dict[_Question, Any] = {}
 
-        escaping, returned, other = self._analyses.derive(self.bodies[function], policy, compute, summary_of)
-        return Summary(frozenset(escaping), dict(returned), other)
+    def answer(self, root: _Question) -> Any:
+        """Go depth first through what the answer rests on, until nothing grows or an escape is certain."""
+        settled = self._settled
+        if root in settled:
+            return settled[root]
+        found: dict[_Question, Any] = {}
+        readers: dict[_Question, dict[_Question, None]] = {}
+        pending, due = [root], {root}
 
-    def _body(self, function: Function) -> Function:
-        if function not in self._promoted:
-            body = self.bodies[function]
-            # One that was never edited is still text, which takes far less memory to keep than objects do.
-            self._promoted[function] = body = body if body.revision else body.copy()
-            allocas = [each for each in body.entry.instructions if isinstance(each, Alloca)]
-            slots = [each for each in allocas if isinstance(each.allocated_type, PointerType)]
-            for record in [record for slot in slots for record in slot.debug_users]:
-                record.erase()  # Or promotion would read the types of the variables.
-            promote_allocas(body, slots=slots)
-        return self._promoted[function]
+        def ask(reader: _Question, other: _Question) -> Any:
+            if other in settled:
+                return settled[other]
+            readers.setdefault(other, {})[reader] = None
+            if other not in found:
+                pending.append(other)
+                due.add(other)
+            return found.get(other, _least(other))
+
+        while pending and root not in settled:
+            question = pending.pop()
+            if question in due and question not in settled:
+                due.remove(question)
+                old = found.setdefault(question, _least(question))
+                evaluate = self._escapes if question.of_escape else self._points_to
+                found[question] = new = evaluate(question, partial(ask, question))
+                if new is True:
+                    settled[question] = True
+                if new != old:
+                    pending += readers.get(question, ())
+                    due.update(readers.get(question, ()))
+        open_ = [question for question in due if question not in settled]
+        for question in open_:  # What rests on an open question is open too.
+            found.pop(question, None)
+            open_ += [reader for reader in readers.pop(question, ()) if reader not in settled]
+        settled.update(found)
+        return settled[root]
+
+    def _escapes(self, question: _Question, ask: _Ask) -> bool:
+        _, function, source = question
+        sketch = self._sketch_of(function)
+        if source in sketch.leaking:
+            return True
+        for number, index in sketch.passes.get(source, ()):
+            call = sketch.calls[number]
+            if call.captures[index] is Capture.ANYWHERE and _lets_out(call, index, ask):
+                return True
+            sources, foreign = _result_sources(call, ask) if call.is_source else _NOWHERE
+            if index in sources:
+                is_merged = self._policy == "conservative" and len(sources) + foreign > 1
+                if is_merged or ask(_Question(True, function, ~number)):
+                    return True
+        return False
+
+    def _points_to(self, question: _Question, ask: _Ask) -> Pointer:
+        _, function, source = question
+        sketch, offsets = self._sketch_of(function), dict[int, int | None]()
+        parts: list[tuple[Pointer, int | None]] = [(sketch.result, 0)]
+        foreign = False
+        if source is not None:
+            call = sketch.calls[~source]
+            sources, foreign = _result_sources(call, ask)
+            parts = [(call.arguments[index], step) for index, step in sources.items()]
+        for pointer, step in parts:
+            foreign |= pointer.foreign
+            for inner, shift in pointer.offsets.items():
+                origins = ask(_Question(False, function, inner)) if inner < 0 else self._parameter(function, inner)
+                foreign |= origins.foreign
+                for index, start in origins.offsets.items():
+                    offset = add_offsets(add_offsets(start, shift, sketch.farthest), step, sketch.farthest)
+                    offsets[index] = offset if offsets.get(index, offset) == offset else None
+        return Pointer(offsets, foreign)
+
+    def _parameter(self, function: Function, index: int) -> Pointer:
+        is_copy = self._bodies[function].parameter_attributes[index].has("byval")
+        return Pointer({}, True) if is_copy else Pointer({index: 0}, False)
+
+    def _sketch_of(self, function: Function) -> Sketch:
+        """The cache may have it, and the body is then not parsed."""
+        if function not in self._sketches:
+            body, callees = self._bodies[function], dict[Function, None]()
+
+            def has_summary(callee: Function) -> bool:
+                callees[callee] = None
+                return callee in self._bodies
+
+            def draw(ask: Callable[[Function], bool]) -> dict[str, Any]:
+                # One that was never edited is still text, which takes far less memory to keep than objects do.
+                return draw_sketch(body if body.revision else body.copy(), self._policy, ask)
+
+            self._sketches[function] = Sketch(self._analyses.derive(body, self._policy, draw, has_summary), [*callees])
+        return self._sketches[function]
+
+
+def _least(question: _Question) -> bool | Pointer:
+    return False if question.of_escape else _NOWHERE
+
+
+def _lets_out(call: SketchedCall, index: int, ask: _Ask) -> bool:
+    return index >= len(call.callee.function_type.parameters) or ask(_Question(True, call.callee, index))
+
+
+def _result_sources(call: SketchedCall, ask: _Ask) -> Pointer:
+    """The arguments that a call's result may come from: `result_sources`, for a call in a sketch."""
+    returned, foreign = ask(_Question(False, call.callee, None))
+    hidden = [index for index, how in call.captures.items() if how is Capture.RESULT and _lets_out(call, index, ask)]
+    return Pointer({**returned, **dict.fromkeys(hidden)}, foreign or bool(hidden) or call.hides_null)
 
 
 class EscapeSummaries(ModuleAnalysis[SummaryTable]):
@@ -155,48 +217,3 @@ def _has_summary(function: Function) -> bool:
     # A naked function reaches its arguments from assembly, and a coroutine keeps them after it has returned.
     hides_uses = function.attributes.has("naked") or function.attributes.has("presplitcoroutine")
     return function.linkage in ("external", "internal", "private") and not function.is_interposable and not hides_uses
-
-
-def _ask_callees(body: Function, ask: Callable[[Function], object]) -> None:
-    """Name each callee that returns a pointer, or may be given one that comes from a parameter."""
-    reached: set[Local] = {each for each in body.arguments if isinstance(each.type, PointerType)}
-    pending = list(reached)
-    while pending:
-        for user in pending.pop().users:
-            if user not in reached:
-                reached.add(user)
-                if isinstance(user.type, PointerType) and not isinstance(user, Load):
-                    pending.append(user)
-    calls = [each for block in body.blocks for each in block.instructions if isinstance(each, CallBase)]
-    callees = [each.called_function for each in calls if each in reached or isinstance(each.type, PointerType)]
-    for callee in dict.fromkeys(callees):
-        if callee is not None and not callee.is_declaration:
-            ask(callee)
-
-
-def _summarise(body: Function, policy: Policy, summary_of: SummaryOf) -> Summary:
-    parameters = [each for each in body.arguments if isinstance(each.type, PointerType)]
-    table = OriginTable(body, policy, summary_of, parameters)
-    uses = Uses(table, summary_of)
-    leaks = [leak for leak in uses.leaks if not isinstance(leak[0], Ret)]
-    escaping = parameters if table.returns_twice else uses.escaping(leaks)
-    returned: dict[int, int | None] = {}
-    other = False
-    for block in table.blocks if isinstance(body.function_type.result, PointerType) else ():
-        if isinstance(block.terminator, Ret):
-            origins = table.of(block.terminator.operands[0])
-            other = other or origins.foreign
-            for allocation, offset in origins.offsets.items():
-                if not isinstance(allocation, Argument) or allocation.attributes.has("byval"):
-                    other = True
-                elif returned.setdefault(allocation.index, offset) != offset:
-                    returned[allocation.index] = None
-    return Summary(frozenset(each.index for each in escaping if isinstance(each, Argument)), returned, other)
-
-
-def _join(old: Summary, new: Summary) -> Summary:
-    returned = dict(old.returned)
-    for index, offset in new.returned.items():
-        if returned.setdefault(index, offset) != offset:
-            returned[index] = None
-    return Summary(old.escaping | new.escaping, dict(sorted(returned.items())), old.returns_other or new.returns_other)

@@ -28,7 +28,7 @@ class Uses:
     def __init__(self, table: OriginTable, summary_of: SummaryOf) -> None:
         self.accessed: dict[Value, None] = {}
         self._sure: list[tuple[Instruction, Value]] = []
-        self._passed: list[tuple[CallBase, int]] = []  # The arguments that leak unless the callee says otherwise.
+        self.passed: list[tuple[CallBase, int]] = []  # The arguments that leak unless the callee says otherwise.
         self._table = table
         self._summary_of = summary_of
         self._tracked = {
@@ -47,14 +47,14 @@ class Uses:
     @cached_property
     def leaks(self) -> list[tuple[Instruction, Value]]:
         """Each instruction that lets a pointer out, with that pointer. A `ret` is among them."""
-        passed = [(call, index) for call, index in self._passed if argument_escapes(call, index, self._summary_of)]
+        passed = [(call, index) for call, index in self.passed if argument_escapes(call, index, self._summary_of)]
         return self._sure + [(call, call.operands[index]) for call, index in passed]
 
     def escaped(self) -> set[Value]:
         """The allocations that any leak lets out. No summary is asked for on behalf of those that are out already."""
         found = set(self.escaping(self._sure))
         # A declaration has no summary to work out, so its calls go first.
-        for call, index in sorted(self._passed, key=lambda each: _has_body(each[0])):
+        for call, index in sorted(self.passed, key=lambda each: _has_body(each[0])):
             allocations = self._table.of(call.operands[index]).offsets
             if not found.issuperset(allocations) and argument_escapes(call, index, self._summary_of):
                 found.update(allocations)
@@ -92,7 +92,7 @@ class Uses:
                 if index >= count or index in merged:
                     self._sure.append((call, operand))
                 else:
-                    self._passed.append((call, index))
+                    self.passed.append((call, index))
 
     def _is_harmless(self, user: Instruction) -> bool:
         kind = type(user)

@@ -1,7 +1,9 @@
 """Escapes, classes, groups and summaries under both policies."""
 
+import random
+
 import pytest
-from passmgr_escape import Escape, EscapeSummaries
+from passmgr_escape import Escape, EscapeSummaries, summaries
 
 from passmgr.testing import analyze
 
@@ -180,3 +182,38 @@ def test_a_call_that_is_given_a_local_only_around_a_loop_may_return_it():
 def test_the_reason_may_be_a_call_before_a_plain_leak():
     result = result_of("call void @pong(ptr %x, ptr null, ptr null)\nstore ptr %x, ptr @g")
     assert [each.opcode for each in result.reasons().values()] == ["call"]
+
+
+def chain_of_calls(last):
+    """`@f0` hands its first parameter down a chain, and its second to `@other`."""
+    links = [f"define void @f{n}(ptr %a) {{\n  call void @f{n + 1}(ptr %a)\n  ret void\n}}" for n in range(1, 2000)]
+    return "\n".join(
+        [
+            "@g = global ptr null",
+            "define void @f0(ptr %a, ptr %b) {\n  call void @f1(ptr %a)\n  call void @other(ptr %b)\n  ret void\n}",
+            "define void @other(ptr %a) {\n  store ptr %a, ptr @g\n  call void @f1(ptr %a)\n  ret void\n}",
+            *links,
+            f"define void @f2000(ptr %a) {{\n  {last}\n  call void @f1(ptr %a)\n  ret void\n}}",
+        ]
+    )
+
+
+@pytest.mark.parametrize(("last", "escapes"), [("store ptr %a, ptr @g", True), ("store ptr @g, ptr %a", False)])
+def test_a_question_costs_only_the_bodies_that_it_needs(monkeypatch, last, escapes):
+    table, drawn, draw = analyze(EscapeSummaries, chain_of_calls(last)), [], summaries.draw_sketch
+    monkeypatch.setattr(summaries, "draw_sketch", lambda body, *rest: drawn.append(body.name) or draw(body, *rest))
+    first = next(iter(table.bodies))
+    assert table.escapes(first, 1)
+    assert drawn == ["f0", "other"]
+    assert table.escapes(first, 0) is escapes
+    assert len(drawn) == len(table.bodies)
+
+
+@pytest.mark.parametrize("policy", ["precise", "conservative"])
+def test_summaries_do_not_depend_on_the_order_of_the_questions(policy):
+    def answers(seed):
+        table = analyze(EscapeSummaries, CALLEES)
+        order = random.Random(seed).sample(list(table.bodies), len(table.bodies))
+        return {function.name: table.of(function, policy) for function in order}
+
+    assert all(answers(seed) == answers(0) for seed in range(1, 10))
