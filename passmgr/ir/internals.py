@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from passmgr.ir.basics.constants import Constant
+from passmgr.ir.basics.guard import put
 from passmgr.ir.basics.header import Comdat, Header
 from passmgr.ir.basics.types import StructType, Type
 from passmgr.ir.basics.values import Local, Value
@@ -108,7 +109,8 @@ def rename_count(module: Module) -> int:
 
 def set_confined(module: Module, is_confined: bool) -> bool:
     """Say whether a pass is running that may not ask for `Global.users`. Return what was said before."""
-    before, module._is_confined = module._is_confined, is_confined
+    before = module._is_confined
+    put(module, "_is_confined", is_confined)
     return before
 
 

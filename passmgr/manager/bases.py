@@ -133,7 +133,8 @@ class Pass(Component):
 
     def count(self, name: str, amount: int = 1) -> None:
         """Add to a statistic of this pass, such as "branches threaded"."""
-        self._listener.count(name, amount)
+        if amount:
+            self._listener.count(name, amount)
 
     def remark(self, text: str, at: Instruction | Block | None = None, kind: RemarkKind = "passed") -> None:
         """Tell the user what was done (`passed`), declined (`missed`) or found (`analysis`)."""

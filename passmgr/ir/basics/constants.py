@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
@@ -84,6 +84,10 @@ def _intern(cls: type[_C], type: Type, key: object, text: str, **fields: object)
             put(made, name, value)
         made = _interned.setdefault((cls, type, key), made)
     return made
+
+
+# Passes ask for undef and poison in every function and seldom keep them, so the latest are kept alive here.
+_blank: Callable[[type[_C], Type, None, str], _C] = lru_cache(maxsize=64)(_intern)
 
 
 class ConstantInt(Constant):
@@ -208,7 +212,7 @@ class Undef(Constant):
     __slots__ = ()
 
     def __new__(cls, type: Type) -> Self:
-        return _intern(cls, type, None, "undef")
+        return _blank(cls, type, None, "undef")
 
 
 class Poison(Constant):
@@ -217,7 +221,7 @@ class Poison(Constant):
     __slots__ = ()
 
     def __new__(cls, type: Type) -> Self:
-        return _intern(cls, type, None, "poison")
+        return _blank(cls, type, None, "poison")
 
 
 class ZeroInitializer(Constant):

@@ -354,11 +354,11 @@ class Block(Local):
         put(instruction, "_prev", previous)
         put(instruction, "_next", before)
         if previous is None:
-            self._first = instruction
+            put(self, "_first", instruction)
         else:
             put(previous, "_next", instruction)
         if before is None:
-            self._last = instruction
+            put(self, "_last", instruction)
             if self._trailing:
                 self._hand_over(self._trailing, instruction)
                 self._trailing = ()
@@ -380,11 +380,11 @@ class Block(Local):
     def _unlink(self, instruction: Instruction) -> None:
         previous, following = instruction._prev, instruction._next
         if previous is None:
-            self._first = following
+            put(self, "_first", following)
         else:
             put(previous, "_next", following)
         if following is None:
-            self._last = previous
+            put(self, "_last", previous)
         else:
             put(following, "_prev", previous)
         if instruction._records:

@@ -137,8 +137,8 @@ class CallBase(Instruction):
     def called_function(self) -> Function | None:
         """The callee, if the call is direct and has the callee's own type."""
         callee = self.operands[-1]
-        if isinstance(callee, Callee) and callee.function_type is self.details.element_type:
-            return cast("Function", callee)
+        if isinstance(callee, Callee) and callee._function_type is self.details.element_type:
+            return callee  # type: ignore[return-value]
         return None
 
     @property

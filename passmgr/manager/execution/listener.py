@@ -73,8 +73,7 @@ class RunListener:
         self.pass_name, self.function = ("", None) if run is None else (run.pass_.name, run.function)
 
     def count(self, name: str, amount: int) -> None:
-        if amount:
-            self.report.statistics[self.pass_name, name] += amount
+        self.report.statistics[self.pass_name, name] += amount
 
     def remark(self, text: str, at: Instruction | Block | None, kind: RemarkKind) -> None:
         if kind not in _KINDS:

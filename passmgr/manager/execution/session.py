@@ -61,6 +61,8 @@ class Session:
         """The functions of the input that have not yet been parsed and verified."""
         self.is_large = sum(map(transport.size_of, self.unchecked)) > _LARGE_MODULE
         """Whether to spend some time on keeping memory low."""
+        self.objects_made = 0
+        """About how many objects the passes have left since garbage was last collected."""
         self.keeper: Keeper | None = None
         """The cache of results from other runs, if there is one."""
         self.reads: Reads | None = None

@@ -11,7 +11,6 @@ justified, and reads no value more often than before unless that is well defined
 from __future__ import annotations
 
 from collections import Counter
-from functools import cache
 
 from passmgr.analyses import Dominators
 from passmgr.ir import VOID, Block, Call, ConstantInt, Function, Instruction, Value, VectorType
@@ -61,8 +60,7 @@ class Peephole(FunctionPass):
         if self.options.thorough:
             function.remove_unreachable_blocks()  # There an instruction can use itself.
         with watching(function) as touched:
-            # A rule may swap the targets of a branch, but adds and removes no edge, so one tree serves throughout.
-            walk = _Walk(Maker(function, cache(lambda: analyses[Dominators])), self.options.thorough, touched)
+            walk = _Walk(Maker(function, analyses), self.options.thorough, touched)
             for block in function.reverse_postorder():
                 walk.visit(block)
         self.count("instructions rewritten", walk.fired.total())

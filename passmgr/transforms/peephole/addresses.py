@@ -79,7 +79,7 @@ def next_element(it: GetElementPtr, make: Maker) -> Value | None:
 def _was_accessed(pointer: GetElementPtr, at: Instruction, make: Maker) -> bool:
     users = pointer.users if pointer.user_count <= _MOST_USERS else ()
     accesses = (user for user in users if isinstance(user, Load | Store) and user.pointer is pointer)
-    return any(make.dominators().is_available(access, at) for access in accesses)
+    return any(make.dominators.is_available(access, at) for access in accesses)
 
 
 @rule(

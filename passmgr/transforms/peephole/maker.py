@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import cached_property
 from typing import TypeVar
 
-from passmgr.analyses import IntRange, RangeOracle, known_range
+from passmgr.analyses import Dominators, IntRange, RangeOracle, known_range
 from passmgr.analyses.known import range_of_operation
 from passmgr.ir import (
     I1,
@@ -32,6 +33,7 @@ from passmgr.ir import (
 )
 from passmgr.ir.folding import simplify
 from passmgr.ir.folding.operands import width_of
+from passmgr.manager.cache import Analyses
 
 _I = TypeVar("_I", bound=Instruction)
 USUAL_WIDTHS = (8, 16, 32, 64)
@@ -42,13 +44,18 @@ class Maker:
 
     at: Instruction
 
-    def __init__(self, function: Function, dominators: Callable[[], DominatorTree]) -> None:
-        self.function, self.layout, self.dominators = function, function.module.layout, dominators
+    def __init__(self, function: Function, analyses: Analyses) -> None:
+        self.function, self.layout, self._analyses = function, function.module.layout, analyses
         self.has_target = self.layout.big_endian is not None
         """Whether a layout is stated. Otherwise the output may be a format, such as ami, with few intrinsics."""
         self._oracle = RangeOracle(function)
         self.built: list[Instruction] = []
         self.latest_address: dict[tuple[Value, Value, int], tuple[GetElementPtr, int]] = {}
+
+    @cached_property
+    def dominators(self) -> DominatorTree:
+        """A rule may swap the targets of a branch, but adds and removes no edge, so one tree serves throughout."""
+        return self._analyses[Dominators]
 
     def range_here(self, value: Value, depth: int = 2) -> IntRange:
         """What an integer can be at `at`, given the branches that lead there. It costs more than `known_range`."""
@@ -61,7 +68,7 @@ class Maker:
             return range_of_operation(value, lambda operand: self.range_here(operand, depth - 1))
         if (source := block.single_predecessor) is not None:
             return self._oracle.on_edge(value, source, block)
-        return self._oracle.at_end(value, self.dominators().parent(block) or block)
+        return self._oracle.at_end(value, self.dominators.parent(block) or block)
 
     def take_built(self) -> list[Instruction]:
         """What has been built since the last call."""

@@ -62,7 +62,7 @@ def operate_before_phi(it: Instruction, make: Maker) -> Value | None:
 
 def _may_move_to(it: Instruction, phi: Phi, source: Block, make: Maker) -> bool:
     """It must run no more often there, and must not go round a loop, where it would meet the phi again."""
-    if it.block is not phi.block or not can_speculate(it) or make.dominators().dominates(phi.block, source):
+    if it.block is not phi.block or not can_speculate(it) or make.dominators.dominates(phi.block, source):
         return False
     return type(source.terminator) is Br
 
@@ -93,7 +93,7 @@ def operate_after_phi(it: Phi, make: Maker) -> Value | None:
     shared = [each for position, each in enumerate(alike[0].operands) if position != index]
     if any(isinstance(each, Instruction) and each.block is it.block for each in shared):
         return None
-    if any(make.dominators().dominates(it.block, source) for source in it.blocks):
+    if any(make.dominators.dominates(it.block, source) for source in it.blocks):
         return None  # A loop's counter is best left as it is.
     if type(alike[0]) is GetElementPtr and index == 0:
         return None  # A phi of the objects would hide which part of each is reached.

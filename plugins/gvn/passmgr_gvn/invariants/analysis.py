@@ -110,6 +110,8 @@ class LoopFacts:
                 lhs, rhs = program.forms.of(value), program.forms.of(other)
                 if not self._triage.may_be_bounded(lhs.plus(rhs, -1)):
                     continue
+                if not self._triage.is_discouraged and self._trials.differ_on(source, target, value, other):
+                    continue
                 prover = self._induction.prover(source)
                 prover.assume_edge(source, target)
                 if self._never(prover, "ne", lhs, rhs):

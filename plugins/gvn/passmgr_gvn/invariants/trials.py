@@ -52,6 +52,7 @@ class Trials:
         self._pools: dict[Value, list[int]] = {}
         self._code: dict[Block, tuple[list[Phi], list[tuple[Instruction, _Step]]]] = {}
         self._outcomes: dict[Instruction, int] = {}  # 1 once it has been false, plus 2 once it has been true.
+        self._watched: tuple[Block, Block, Value, Value] | None = None  # Until the two are seen to differ on the edge.
         self._progress = self._run(function.entry)
 
     def goes_both_ways(self, compare: ICmp) -> bool:
@@ -60,6 +61,14 @@ class Trials:
         while allowance > 0 and self._outcomes.get(compare) != 3:
             allowance -= next(self._progress)
         return self._outcomes.get(compare) == 3
+
+    def differ_on(self, source: Block, target: Block, first: Value, second: Value) -> bool:
+        """Whether a few more trials see two integers differ as control goes along an edge."""
+        self._watched, allowance = (source, target, first, second), _STEPS_PER_QUESTION
+        while allowance > 0 and self._watched:
+            allowance -= next(self._progress)
+        watched, self._watched = self._watched, None
+        return watched is None
 
     def has_been(self, compare: ICmp, truth: bool) -> bool:
         """Whether the trials so far have seen a comparison give an answer."""
@@ -80,6 +89,8 @@ class Trials:
                 except _UndefinedError:
                     break
                 source, block = block, following
+                if (watched := self._watched) and watched[:2] == (source, block):
+                    self._watched = watched if self._numbers[watched[2]] == self._numbers[watched[3]] else None
 
     def _execute(self, block: Block, source: Block) -> Block | None:
         """Run one block, and say which comes next."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any
 
 from passmgr_ssa import AliasedSSA, MemorySSA
@@ -59,7 +58,6 @@ class ValueNumbers(FunctionAnalysis[Congruences]):
     def run(self, function: Function, analyses: Analyses) -> Congruences:
         """Number the function, with no assumptions about loops if those prove too costly."""
 
-        @cache
         def memory() -> MemorySSA | None:
             found = analyses[AliasedSSA] if reuses_memory(function, bool(loops)) else None
             return None if found is None or found.escape.returns_twice else found

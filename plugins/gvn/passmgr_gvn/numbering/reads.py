@@ -21,10 +21,12 @@ class Reads:
         self.clobbers: dict[Load, Version] = {}
         self.memory: MemorySSA | None = None
         """Aliased SSA, if any read has needed it."""
-        self._table, self._numbers, self._get_memory = table, numbers, memory
+        self._table, self._numbers = table, numbers
+        self._get_memory: Callable[[], MemorySSA | None] | None = memory  # Until it has been called.
 
     def _need_memory(self) -> MemorySSA | None:
-        self.memory = self.memory or self._get_memory()
+        if self._get_memory is not None:
+            self.memory, self._get_memory = self._get_memory(), None
         return self.memory
 
     def load(self, load: Load, pointer: Value) -> Value | None:

@@ -228,7 +228,7 @@ class Solver:
 
     def _on_edge(self, source: Block, target: Block) -> Premises:
         value = self._tested.get(source)
-        if value is None or isinstance(value, Constant) or len(source.successors) == 1:
+        if value is None or len(source.successors) == 1 or isinstance(value, Constant):
             return NO_PREMISES
         terminator = source.terminator
         if type(terminator) is not CondBr:
