@@ -87,7 +87,7 @@ def _intern(cls: type[_C], type: Type, key: object, text: str, **fields: object)
 
 
 # Passes ask for undef and poison in every function and seldom keep them, so the latest are kept alive here.
-_blank: Callable[[type[_C], Type, None, str], _C] = lru_cache(maxsize=64)(_intern)
+_blank: Callable[[type[_C], Type, None, str], _C] = lru_cache(maxsize=64)(_intern)  # type: ignore[assignment]
 
 
 class ConstantInt(Constant):

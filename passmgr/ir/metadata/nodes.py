@@ -47,9 +47,10 @@ class MDNode:
     Each numbered node has one object, so `is` compares them.
     """
 
-    __slots__ = ("_fields", "_operands", "_table", "_text")
+    __slots__ = ("_fields", "_operands", "_spelled", "_table", "_text")
     _operands: tuple[MDOperand, ...] | None
     _fields: Mapping[str, MDOperand] | None
+    _spelled: dict[str, str] | None  # The text of each field.
 
     def __init__(self, table: Metadata, text: str) -> None:
         """For `Metadata`, which a pass asks instead."""
@@ -91,12 +92,15 @@ class MDNode:
     def fields(self) -> Mapping[str, MDOperand]:
         """The fields that a specialized node states, by LLVM's names. One that has its default value is left out."""
         self._table._note("whole node", self._text)
-        return self._parsed_fields()
+        if self._fields is None:
+            self._fields = MappingProxyType({name: self._read(text) for name, text in self._field_texts().items()})
+        return self._fields
 
     def field(self, name: str, wanted: type[_T]) -> _T | None:
         """A field, if it is there and is of the class `wanted`."""
         self._table._note("whole node" if name in _LINE_FIELDS else "node", self._text)
-        value = self._parsed_fields().get(name)
+        text = self._field_texts().get(name)
+        value = None if text is None else self._read(text)
         return value if isinstance(value, wanted) else None
 
     def as_value(self) -> MetadataValue:
@@ -126,12 +130,12 @@ class MDNode:
         return f"<{definition}>" if definition == self._text else f"<{self._text} = {definition}>"
 
     def _forget(self) -> None:
-        self._operands = self._fields = None
+        self._operands = self._fields = self._spelled = None
 
-    def _parsed_fields(self) -> Mapping[str, MDOperand]:
-        if self._fields is None:
-            self._fields = MappingProxyType({name: self._read(text) for name, text in self._items() if name})
-        return self._fields
+    def _field_texts(self) -> dict[str, str]:
+        if self._spelled is None:
+            self._spelled = {name: text for name, text in self._items() if name}
+        return self._spelled
 
     def _items(self) -> list[tuple[str | None, str]]:
         """Each operand's label, if it has one, and its text."""

@@ -21,7 +21,7 @@ from passmgr.ir.verifier.findings import DEBUG_INFO, Excusable, Finding
 
 # Nearly every instruction has a location of its own, and to parse each would cost more than all other checks together.
 _PLAIN_LOCATION = re.compile(r"!DILocation\(line: \d+(?:, column: \d+)?, scope: (![0-9]+)(?:, atom\w+: \d+)*\)")
-_PLAIN_BLOCK = re.compile(r"distinct !DILexicalBlock\(scope: (![0-9]+)(?:, (?:file: !|line: |column: )\d+)*\)")
+_PLAIN_BLOCK = re.compile(r"(?:distinct )?!DILexicalBlock\(scope: (![0-9]+)(?:, (?:file: !|line: |column: )\d+)*\)")
 _PLAIN_VARIABLE = re.compile(r'!DILocalVariable\(name: "\w+", scope: (![0-9]+)(?:, (?:file: !|line: |type: !)\d+)*\)')
 
 
@@ -45,6 +45,7 @@ class _Checker:
         self.own = function.debug_info
         self.homes: dict[str, DISubprogram | None] = {}  # The subprogram of each location that has passed.
         self.scopes = {self.own.text} if self.own else set()  # Those that are known to lie in this function.
+        self.subprograms: dict[DIScope | None, DISubprogram | None] = {}
         self.variables: dict[str, DISubprogram | None] = {}
         self.arguments: dict[int, MDNode] = {}
 
@@ -73,19 +74,26 @@ class _Checker:
         if not isinstance(location, DILocation):
             return f"{text} is not a location"
         chain = location.inlining_chain
-        for each in chain:
-            if not _is_local(each.scope) or each.subprogram is None:
-                return f"the scope of the location {each.text} must be a subprogram or a lexical block"
-        outermost = chain[-1].subprogram
-        if chain[-1].fields.get("inlinedAt") is not None:
+        subprograms = [self._subprogram_of(each.scope) for each in chain]
+        if None in subprograms:
+            stray = chain[subprograms.index(None)]
+            return f"the scope of the location {stray.text} must be a subprogram or a lexical block"
+        outermost = subprograms[-1]
+        if chain[-1].field("inlinedAt", object) is not None:
             return f"the location {text} must be inlined at another location"
         if self.own and outermost is not self.own:
             name = outermost.name if outermost else ""
             return f"the location {text} lies in another function's scope, that of '{name}'"
-        self.homes[text] = location.subprogram
+        self.homes[text] = subprograms[0]
         if plain and self.own:
             self.scopes.add(plain[1])
         return None
+
+    def _subprogram_of(self, scope: DIScope | None) -> DISubprogram | None:
+        """None unless it is a local scope."""
+        if scope not in self.subprograms:
+            self.subprograms[scope] = scope.subprogram if scope and _is_local(scope) else None
+        return self.subprograms[scope]
 
     def _is_own_scope(self, scope: str) -> bool:
         """Whether plain lexical blocks lead from a scope to one that is known to lie in this function."""
@@ -114,7 +122,7 @@ class _Checker:
             scope = variable.field("scope", DIScope)
             if variable.kind != wanted or scope is None or not _is_local(scope):
                 return f"{record.variable} is not a {wanted} of a function"
-            self.variables[record.variable] = scope.subprogram
+            self.variables[record.variable] = self._subprogram_of(scope)
             number = variable.field("arg", int)
             is_own = self.own and "inlinedAt" not in self.table[record.location]
             if number and is_own and self.arguments.setdefault(number, variable).fields != variable.fields:

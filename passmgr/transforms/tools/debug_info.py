@@ -91,7 +91,8 @@ def join_expression(steps: list[str], fragment: tuple[int, int] | None) -> str:
 def variable_bits(module: Module, variable: str) -> int | None:
     """The size of a source variable, found through its typedefs and qualifiers."""
     node = module.metadata.node(variable)
-    return node.type.bits if isinstance(node, DIVariable) and node.type else None
+    type = node.type if isinstance(node, DIVariable) else None
+    return type.bits if type else None
 
 
 def _bits(module: Module, value: Value) -> int:
