@@ -222,9 +222,7 @@ class Keeper:
         if expected is not None:
             self._compare(work, expected.result, result)
         for function, text in zip(work.functions, traces.texts, strict=True):
-            if (
-                not text.is_changed and function in unread
-            ):  # So that the next stage has the key that it has after a hit.
+            if not text.is_changed and function in unread:  # The next stage then has the key that it has after a hit.
                 text._replace(header=None).install(function, {}, session.checks.verify, is_forced=True)
         if self._store.should_write and not self.is_in_worker:
             self.write()

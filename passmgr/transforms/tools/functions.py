@@ -32,7 +32,7 @@ from passmgr.transforms.tools.subprograms import move_debug_info
 _NONE = Attributes()
 # These name parameters by their place, or describe the result.
 _OF_THE_SIGNATURE = ("allocsize", "allockind", '"alloc-family"')
-_ON_MEMORY = ("memory", "argmemonly", "inaccessiblemem_or_argmemonly")
+_ON_ARGUMENT_MEMORY = ("memory", "argmemonly", "inaccessiblemem_or_argmemonly")
 _PASSED_IN_MEMORY = ("byval", "inalloca", "preallocated", "swifterror")
 
 
@@ -162,7 +162,7 @@ def _with_other_pointers(attributes: Attributes, changed: Sequence[Type]) -> Att
     """What is argument memory changes with the pointers among the parameters, so it can no longer be told apart."""
     is_told_apart = attributes.memory.arguments != attributes.memory.other
     if is_told_apart and any(isinstance(each.scalar, PointerType) for each in changed):
-        return attributes.without(*_ON_MEMORY)
+        return attributes.without(*_ON_ARGUMENT_MEMORY)
     return attributes
 
 

@@ -85,9 +85,8 @@ class _Check:
         result = self.within(turns)
         size = sum(len(block.instructions) for each in (self._source, self._target) for block in each.blocks)
         if result.verdict == "bounded" and "turn" in result.reason and size <= _SMALL_FUNCTION and turns < _DEEP_TURNS:
-            with contextlib.suppress(
-                OutOfBudget, TooLarge
-            ):  # A small loop can be followed as far as one over 32 bits goes.
+            # A small loop can be followed as far as one over 32 bits goes.
+            with contextlib.suppress(OutOfBudget, TooLarge):
                 deeper = _Check(self._source, self._target, self._budget // 4).within(_DEEP_TURNS)
                 if deeper.verdict in ("correct", "wrong"):
                     return deeper
