@@ -30,6 +30,7 @@ from passmgr.ir import (
     PointerType,
     Poison,
     Select,
+    Type,
     Undef,
     Value,
 )
@@ -92,9 +93,9 @@ class OriginTable:
             return found
         return self._of_newcomer(cast(Instruction, pointer)) if type(pointer) in _CARRIERS else FOREIGN
 
-    def farthest_offset(self, pointer: Value) -> int:
-        """The least offset that may have wrapped round, in a pointer's address space."""
-        return 1 << max(self._layout.least_index_bits(pointer.type) - 2, 0)
+    def farthest_offset(self, pointer: Type) -> int:
+        """The least offset that may have wrapped round, in a pointer of this type."""
+        return 1 << max(self._layout.least_index_bits(pointer) - 2, 0)
 
     def may_hide_null(self, call: CallBase) -> bool:
         """Whether null is an address here, but not for the callee, whose summary therefore leaves it out."""
@@ -228,7 +229,7 @@ class OriginTable:
         self._work += len(origins.offsets)
         if step is None:
             return Origins(dict.fromkeys(origins.offsets), origins.foreign)
-        farthest = self.farthest_offset(result)
+        farthest = self.farthest_offset(result.type)
         offsets = {allocation: add_offsets(offset, step, farthest) for allocation, offset in origins.offsets.items()}
         return Origins(offsets, origins.foreign)
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from passmgr.ir import Alloca, Argument, CallBase, Function, PointerType, Ret, Value
 from passmgr.transforms import promote_allocas
 from passmgr_escape.calls import Capture, Policy, Summary, capture, returned_argument
-from passmgr_escape.origins import FOREIGN, Origins, OriginTable, join_origins
+from passmgr_escape.origins import NOWHERE, Origins, OriginTable, join_origins
 from passmgr_escape.uses import Uses
 
 _HARMLESS = Summary(frozenset(), {}, False)
@@ -92,11 +92,10 @@ def draw_sketch(body: Function, policy: Policy, has_summary: Callable[[Function]
     leaks = [leak for leak in uses.leaks if not isinstance(leak[0], Ret)]
     leaking = table.parameters if table.returns_twice else uses.escaping(leaks)
     exits = [block.terminator for block in table.blocks if table.returns_pointer and type(block.terminator) is Ret]
-    pointers: list[Value] = [*table.results, *(each.operands[0] for each in exits)]
     return {
         "leaking": sorted({sources[each] for each in leaking if each in sources}),
         "result": sketched(join_origins([table.of(each.operands[0]) for each in exits])),
-        "farthest": min(map(table.farthest_offset, pointers), default=0),
+        "farthest": min(map(table.farthest_offset, {each.type for each in table.known}), default=0),
         "calls": [sketched_call(call) for call in calls],
     }
 
@@ -112,7 +111,7 @@ class _SourceTable(OriginTable):
 
     def _of_call(self, call: CallBase) -> Origins:
         if not self.returns_pointer and not self._passes_address(call.arguments):
-            return FOREIGN
+            return NOWHERE  # Only where a pointer is returned does it matter what is foreign.
         callee = call.called_function
         if callee is None or returned_argument(call) is not None or self._summary_of(callee) is None:
             return self._from_arguments(call)

@@ -11,6 +11,7 @@ asked for first.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -78,7 +79,7 @@ class _Solver:
             return settled[root]
         found: dict[_Question, Any] = {}
         readers: dict[_Question, dict[_Question, None]] = {}
-        pending, due = [root], {root}
+        pending, due = deque([root]), {root}
 
         def ask(reader: _Question, other: _Question) -> Any:
             if other in settled:
@@ -98,8 +99,8 @@ class _Solver:
                 found[question] = new = evaluate(question, partial(ask, question))
                 if new is True:
                     settled[question] = True
-                if new != old:
-                    pending += readers.get(question, ())
+                if new != old:  # An escape is passed on at once. Anything else waits, since more may come.
+                    (pending.extend if new is True else pending.extendleft)(readers.get(question, ()))
                     due.update(readers.get(question, ()))
         open_ = [question for question in due if question not in settled]
         for question in open_:  # What rests on an open question is open too.
@@ -117,11 +118,9 @@ class _Solver:
             call = sketch.calls[number]
             if call.captures[index] is Capture.ANYWHERE and _lets_out(call, index, ask):
                 return True
-            sources, foreign = _result_sources(call, ask) if call.is_source else _NOWHERE
-            if index in sources:
-                is_merged = self._policy == "conservative" and len(sources) + foreign > 1
-                if is_merged or ask(_Question(True, function, ~number)):
-                    return True
+            result = _result_sources(call, ask) if call.is_source else _NOWHERE
+            if index in result.offsets and (self._is_merged(result) or ask(_Question(True, function, ~number))):
+                return True
         return False
 
     def _points_to(self, question: _Question, ask: _Ask) -> Pointer:
@@ -131,8 +130,9 @@ class _Solver:
         foreign = False
         if source is not None:
             call = sketch.calls[~source]
-            sources, foreign = _result_sources(call, ask)
-            parts = [(call.arguments[index], step) for index, step in sources.items()]
+            result = _result_sources(call, ask)
+            foreign = result.foreign or self._is_merged(result)
+            parts = [(call.arguments[index], step) for index, step in result.offsets.items()]
         for pointer, step in parts:
             foreign |= pointer.foreign
             for inner, shift in pointer.offsets.items():
@@ -142,6 +142,10 @@ class _Solver:
                     offset = add_offsets(add_offsets(start, shift, sketch.farthest), step, sketch.farthest)
                     offsets[index] = offset if offsets.get(index, offset) == offset else None
         return Pointer(offsets, foreign)
+
+    def _is_merged(self, result: Pointer) -> bool:
+        """Whether the policy lets out the arguments that a call joins. They stay origins, since those only grow."""
+        return self._policy == "conservative" and len(result.offsets) + result.foreign > 1
 
     def _parameter(self, function: Function, index: int) -> Pointer:
         is_copy = self._bodies[function].parameter_attributes[index].has("byval")
@@ -157,8 +161,7 @@ class _Solver:
                 return callee in self._bodies
 
             def draw(ask: Callable[[Function], bool]) -> dict[str, Any]:
-                # One that was never edited is still text, which takes far less memory to keep than objects do.
-                return draw_sketch(body if body.revision else body.copy(), self._policy, ask)
+                return draw_sketch(body.copy(), self._policy, ask)
 
             self._sketches[function] = Sketch(self._analyses.derive(body, self._policy, draw, has_summary), [*callees])
         return self._sketches[function]

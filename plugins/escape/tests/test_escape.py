@@ -217,3 +217,32 @@ def test_summaries_do_not_depend_on_the_order_of_the_questions(policy):
         return {function.name: table.of(function, policy) for function in order}
 
     assert all(answers(seed) == answers(0) for seed in range(1, 10))
+
+
+def test_a_call_round_a_loop_that_is_first_given_null_lets_nothing_out():
+    text = """define ptr @same(ptr %p) {
+      ret ptr %p
+    }
+    define void @f(ptr %p, i1 %c) {
+    entry:
+      br label %loop
+    loop:
+      %a = phi ptr [ null, %entry ], [ %b, %loop ]
+      %b = phi ptr [ %p, %entry ], [ %s, %loop ]
+      %r = call ptr @same(ptr %a)
+      %s = select i1 %c, ptr %r, ptr %a
+      br i1 %c, label %loop, label %done
+    done:
+      ret void
+    }"""
+    assert EscapeSummaries().to_json(analyze(EscapeSummaries, text))["f"]["escaping"] == []
+
+
+def test_a_parameter_with_many_callees_is_looked_at_only_a_few_times(monkeypatch):
+    callees = "".join(f"define ptr @g{n}(ptr %p) {{\n  ret ptr %p\n}}\n" for n in range(300))
+    calls = "".join(f"  call ptr @g{n}(ptr %p)\n" for n in range(300))
+    table = analyze(EscapeSummaries, f"define void @f(ptr %p) {{\n{calls}  ret void\n}}\n{callees}")
+    looks, look = [], summaries._result_sources
+    monkeypatch.setattr(summaries, "_result_sources", lambda *given: looks.append(1) or look(*given))
+    assert not table.escapes(next(iter(table.bodies)), 0)
+    assert len(looks) <= 3 * 300
