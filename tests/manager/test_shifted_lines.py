@@ -2,6 +2,8 @@
 
 import itertools
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -116,6 +118,66 @@ def test_the_verifier_still_sees_the_number(tmp_path):
     run(module_of(body, [1]), "default", cache=tmp_path)
     with pytest.raises(passmgr.Error, match="prefetch"):
         run(module_of(body, [777]), "default", cache=tmp_path)
+
+
+def test_an_entry_that_was_made_after_verifying_does_not_stand_in_for_that(tmp_path):
+    text = """declare i1 @llvm.is.fpclass.f32(float, i32 immarg)
+    define i1 @f(float %x) {{
+      %r = call i1 @llvm.is.fpclass.f32(float %x, i32 noundef {})
+      ret i1 %r
+    }}"""
+    for mask, pipeline in (1000, "mem2reg"), (1000, "function(mem2reg),function(dce)"), (1500, "dce"):
+        command = [sys.executable, "-m", "passmgr", "opt", f"-passes={pipeline}", "--cache", tmp_path, "-S"]
+        done = subprocess.run(command, input=text.format(mask), capture_output=True, text=True)
+        assert ("must be from 0 to 1023" in done.stderr) == bool(done.returncode) == (mask == 1500)
+
+
+def test_a_type_whose_name_ends_in_i32_has_no_line_numbers(tmp_path, line):
+    body = f"""
+      %least = call i64 @llvm.umin.i64(%i32 noundef {{0}}, i64 {line + 1})
+      %is = icmp eq i64 %least, {line + 1}
+      %r = zext i1 %is to i32
+    """
+    assert misses(tmp_path, body, [line], [line + 2], rest="%i32 = type i64\ndeclare i64 @llvm.umin.i64(i64, i64)") == 1
+
+
+@pytest.mark.parametrize("word", ["?", "0", "%x", "-1"])
+def test_what_is_no_line_number_has_another_key(tmp_path, line, word):
+    run(module_of(CHECKS, (line, line)), "default", cache=tmp_path)
+    if word == "?":
+        with pytest.raises(passmgr.ParseError, match="expected a value"):
+            run(module_of(CHECKS, (line, word)), "default", cache=tmp_path)
+    else:
+        assert run(module_of(CHECKS, (line, word)), "default", cache=tmp_path)[1].reuse == {"misses": 1}
+
+
+class Retags(FunctionPass):
+    name = "retags"
+    adds_effects = False
+    cacheable = True
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def run(self, function, analyses):
+        calls = [each for each in passmgr.parse(self.model).function("f").instructions() if isinstance(each, Call)]
+        next(each for each in function.instructions() if isinstance(each, Call)).set_operand(0, calls[0].arguments[0])
+
+
+def test_a_number_that_a_pass_takes_from_another_module_stays(tmp_path, line):
+    retags = Retags(module_of(CHECKS, (line, line)))
+    assert misses(tmp_path, CHECKS, (line, line), (line + 1, line + 1), [retags]) == 1
+
+
+def test_a_subclass_of_constant_int_can_keep_attributes_of_its_own(line):
+    class Tagged(ConstantInt):
+        def __init__(self, type, value):
+            self.tag = value
+
+    assert Tagged(I32, line).tag == line
+    with pytest.raises(passmgr.Error, match="immutable"):
+        ConstantInt(I32, line).value = 0
 
 
 def test_the_summary_of_a_shifted_callee_is_kept(tmp_path, line, monkeypatch):

@@ -151,7 +151,7 @@ class Assembler:
 
     def _operand(self, position: int, type: Type, integers: dict[str, Value], signature: Type | None) -> Value:
         """An operand that the quick lookups did not find. Of a callee, `signature` is the call's function type."""
-        text = self.holes[position]
+        text, unnoted = self.holes[position], self.function.module._unnoted
         found: Value | None
         if text[0] == "%":
             key = canonical(text)
@@ -164,7 +164,8 @@ class Assembler:
             found = self.function.module._symbols.get(canonical(text)) or self._intrinsic(position, type, signature)
         elif text[0] in ",!":
             raise Fault("expected a value", position)
-        elif isinstance(integers, LineNumbers) and re.fullmatch(LINE_NUMBER, text):
+        elif isinstance(integers, LineNumbers) and unnoted is not None and re.fullmatch(LINE_NUMBER, text):
+            unnoted.append(int(text))
             found = integers[text] = ConstantInt._unnoted(I32, int(text))
         else:
             found = integer(text, type, position)

@@ -147,7 +147,9 @@ class ConstantInt(Constant):
     if not TYPE_CHECKING:
 
         def __setattr__(self, name, value):
-            if getattr(self, name) is not value:
+            if name not in ("type", "value", "signed"):
+                put(self, name, value)
+            elif getattr(self, name) != value:
                 self._assign(name, value)
 
 

@@ -2,10 +2,11 @@
 
     call void @__assert_fail(ptr noundef @.str, ptr noundef @.str.1, i32 noundef 812, ptr noundef @name)
 
-Any `i32` that a call is given in this form may be a line number. The reader makes its constant without noting it.
-A number is *noted*, for the rest of the process, as soon as it is written anywhere else in a body that is parsed, is
-asked for as a `ConstantInt`, or has its `value`, `signed` or `text` read. So while it is not, nothing but those calls
-has ever held it, and no table or comparison can have told it from another number that is not noted either.
+Any `i32` that a call is given in this form may be a line number. While a stage is being cached, the reader makes such
+a constant of that module without noting it. A number is *noted*, for the rest of the process, as soon as it is parsed
+in any other place, is asked for as a `ConstantInt`, or has its `value`, `signed` or `text` read, and at the latest
+when the stage ends. So while it is not, nothing but those calls has ever held it, and no table or comparison can have
+told it from another number that is not noted either.
 """
 
 from __future__ import annotations

@@ -35,6 +35,7 @@ class Module:
     def __init__(self, path: str = "<module>") -> None:
         self._path = path
         self._reads: dict[tuple[Any, ...], Any] | None = None  # See reads.py.
+        self._unnoted: list[int] | None = None  # While a stage is cached: see line_numbers.py.
         self.revision = 0
         self._edits = 0  # The revisions that were not mere additions, and so can matter to any function.
         self._structural_edits = 0  # Those of them that can make a body invalid.

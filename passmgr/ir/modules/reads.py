@@ -28,6 +28,7 @@ from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from passmgr.ir.basics.line_numbers import noted
 from passmgr.ir.globals import Global
 from passmgr.ir.instructions.instruction import Instruction
 from passmgr.ir.modules.module import Module
@@ -50,6 +51,13 @@ def recording(module: Module, reads: Reads | None) -> Iterator[None]:
 def current_reads(module: Module) -> Reads | None:
     """The record that is being made, if one is."""
     return module._reads
+
+
+def follow_line_numbers(module: Module, follows: bool) -> None:
+    """Say whether the reader may leave line numbers unnoted from now on. Those that it has left so far are noted."""
+    for number in module._unnoted or ():
+        noted[number] = 1
+    module._unnoted = [] if follows else None
 
 
 def users_beside(item: Global, functions: Container[Global]) -> list[Instruction | Global]:

@@ -15,7 +15,7 @@ from passmgr.errors import Error
 from passmgr.ir import Function
 from passmgr.ir.basics.line_numbers import overlooking
 from passmgr.ir.internals import ModuleCheckpoint, add_nodes, body_of, edit_count, header_of, install_body
-from passmgr.ir.modules.reads import Reads, recording
+from passmgr.ir.modules.reads import Reads, follow_line_numbers, recording
 from passmgr.manager.bases import Level
 from passmgr.manager.execution.outcomes import Outcome, Traces, Work
 from passmgr.manager.execution.pass_state import PassState
@@ -93,11 +93,13 @@ class Keeper:
         self._step_shapes: dict[Function, tuple[Shape, ...]] = {}
         self._missed: tuple[Work, _Key] | None = None
         session.cache.stepper = self._step
+        follow_line_numbers(session.module, True)
         return True
 
     def end(self) -> None:
         """Store what the stage has left, if it is one that is cached."""
         if self._stage is not None:
+            follow_line_numbers(self._session.module, False)
             self.write()
             self._stage = self._session.cache.stepper = None
 
@@ -349,7 +351,12 @@ class Keeper:
         self._labels.refresh()
         shapes = [shape for function in work.functions for shape in self._bodies.of(function)]
         seen = [each in work.seen for each in work.functions]
-        return self._key(tuple(shapes), f"{work.start} {work.stop} {work.may_return} {seen}")
+        # Only work that verifies its input has shown that the verifier cares nothing for its line numbers.
+        is_unchecked = any(each.line_numbers for each in shapes) and all(map(self._awaits_verifier, work.functions))
+        return self._key(tuple(shapes), f"{work.start} {work.stop} {work.may_return} {seen} {is_unchecked}")
+
+    def _awaits_verifier(self, function: Function) -> bool:
+        return function in self._session.unchecked and not body_of(function).is_verified
 
     def _key(self, shapes: tuple[Shape, ...], label: str) -> _Key:
         assert self._stage is not None

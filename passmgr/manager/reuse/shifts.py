@@ -17,16 +17,18 @@ from passmgr.ir.basics.line_numbers import AFTER_LINE_NUMBER, BEFORE_LINE_NUMBER
 from passmgr.ir.modules.reads import Reads
 
 _MOST_SHIFT = 1000
-_LINE_NUMBER = re.compile(f"({'|'.join(BEFORE_LINE_NUMBER)})({LINE_NUMBER})(?=[{''.join(AFTER_LINE_NUMBER)}])")
+# `i32` may also end the name of a type. To test that after the match keeps the search quick.
+_BEFORE = "|".join(each.replace("i32", r"i32(?<![-\w$.%]i32)") for each in BEFORE_LINE_NUMBER)
+_LINE_NUMBER = re.compile(f"({_BEFORE})({LINE_NUMBER})(?=[{''.join(AFTER_LINE_NUMBER)}])")
 _STRING_OR_COMMENT = re.compile(r'"[^"]*+"|;[^\n]*+')
 _AS_DIGITS = bytes.maketrans(b"\0\1", b"01")
 
 
 def take_out_line_numbers(text: str) -> tuple[str, tuple[str, ...]]:
-    """A body with `?` for each integer that may be a line number, and those integers."""
+    """A body with 1 for each integer that may be a line number, and those integers."""
     parts = _LINE_NUMBER.split(text)
     numbers = parts[2::3]
-    parts[2::3] = "?" * len(numbers)
+    parts[2::3] = "1" * len(numbers)
     return "".join(parts), tuple(numbers)
 
 
