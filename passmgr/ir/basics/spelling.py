@@ -9,8 +9,8 @@ import re
 from collections.abc import Mapping
 
 is_bare_name = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*").fullmatch
-_ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")
-_UNPRINTABLE = re.compile(rb'[^ -~]|["\\]')
+_LITERAL_BACKSLASH = re.compile(rb"\\(?:\\|(?![0-9a-fA-F]{2}))")
+_SPELLED_BYTES = [chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in range(256)]
 _NOT_IN_METADATA_NAME = re.compile(rb"^[0-9]|[^-a-zA-Z$._0-9]")
 _BRACKET = re.compile(r"[][(){}<>]")
 _LIST_TOKEN = re.compile(r'"[^"]*"|[,(\[{<)\]}>]')
@@ -20,13 +20,16 @@ _GLOBAL_OR_INERT = re.compile(r'@(?:[-a-zA-Z$._0-9]+|"[^"]*")|"[^"]*"|;[^\n]*')
 def quote(data: str | bytes) -> str:
     """Spell a string, with its quotation marks."""
     raw = data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data
-    return '"' + _UNPRINTABLE.sub(_escaped, raw).decode("ascii") + '"'
+    return '"' + raw.decode("latin-1").translate(_SPELLED_BYTES) + '"'
 
 
 def unquote_bytes(text: str) -> bytes:
     """The bytes that a quoted string stands for."""
     raw = text[1:-1].encode("utf-8", "surrogateescape")
-    return _ESCAPE.sub(lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]), raw)
+    if b"\\" not in raw:
+        return raw
+    # An embedded file has millions of escapes, so they are respelled as Python's and left to its codec.
+    return _LITERAL_BACKSLASH.sub(rb"\\5C", raw).replace(b"\\", b"\\x").decode("unicode_escape").encode("latin-1")
 
 
 def spell_name(name: str) -> str:
