@@ -5,7 +5,9 @@ import pytest
 import passmgr
 from passmgr.formats.llvm import outline
 from passmgr.ir import I16, I32
+from passmgr.ir.basics.header import UnreadArray
 from passmgr.ir.folding import fold_load
+from passmgr.ir.internals import header_of
 
 ROW = "{ i32, i16, [2 x i8] }"
 COUNT = 400
@@ -20,12 +22,26 @@ def row(index):
     return f"{{ i32 {-index}, i16 {index % 7}, [2 x i8] zeroinitializer }}"
 
 
+def packed(odd=None, odd_type=None, linkage=""):
+    """Rows of two types, as clang writes those that end in zeros. Row 77 may be an odd one."""
+    types = ["<{ i32, [2 x i16] }>" if index % 3 else "{ i32, [4 x i8] }" for index in range(COUNT)]
+    rows = [
+        f"{types[index]} <{{ i32 {-index}, [2 x i16] zeroinitializer }}>"
+        if index % 3
+        else f'{types[index]} {{ i32 {-index}, [4 x i8] c"@,\\{index % 256:02X}]" }}'
+        for index in range(COUNT)
+    ]
+    types[77], rows[77] = odd_type or types[77], odd or rows[77]
+    variable = f"@t = {linkage}constant <{{ {', '.join(types)} }}> <{{ {', '.join(rows)} }}>, align 4"
+    return f'target datalayout = "e"\n@g = global i8 0\n{variable}\n'
+
+
 def meaning(text):
     try:
         module = passmgr.parse(text)
     except passmgr.ParseError as error:
         return str(error)
-    return str(module), module.get("t").initializer, module.get("t").align
+    return str(module), str(module.get("t").initializer), module.get("t").align
 
 
 @pytest.fixture(autouse=True)
@@ -50,8 +66,21 @@ def short_lines_count_as_long(monkeypatch):
         table(lambda index: "@missing" if index == 5 else "null", "ptr"),
         table(lambda index: 'c", [11 x i8] "', "[12 x i8]"),
         table(lambda index: 'c", [12 x i8] "', "[12 x i8]"),
+        table(lambda index: 'c"a\\00"' if index != 77 else 'c"a\\0"', "[2 x i8]"),
+        packed(),
+        packed(linkage="appending "),
+        packed("i32 1"),
+        packed("i32 1", "i32"),
+        packed("i32 1, i32 2", "i32"),
+        packed("ptr @g", "ptr"),
+        packed("ptr @missing", "ptr"),
+        packed("ptr addrspace(1) null", "ptr"),
+        packed("token none", "token"),
+        packed('[2 x i8] c"abc"', "[2 x i8]"),
+        packed('[7 x i8] c" }> <{ "', "[7 x i8]"),
+        packed().replace(" }>, align", ", }>, align"),
     ],
-    ids=range(14),
+    ids=range(27),
 )
 def test_the_short_cut_changes_nothing(text, monkeypatch):
     quick = meaning(text)
@@ -65,8 +94,16 @@ def test_the_globals_in_a_long_array_have_it_as_a_user():
     assert list(module.get("g").users) == [module.get("t")]
 
 
-def test_a_load_folds_alike_before_and_after_the_array_is_built():
-    module = passmgr.parse(table(row))
+@pytest.mark.parametrize("text", [table(row), packed()], ids=["array", "packed"])
+def test_a_load_from_one_element_leaves_the_others_as_text(text):
+    module = passmgr.parse(text)
+    assert fold_load(I32, module.get("t"), module.layout, 48).signed == -6
+    assert isinstance(header_of(module.get("t")).value, UnreadArray)
+
+
+@pytest.mark.parametrize("text", [table(row), packed()], ids=["array", "packed"])
+def test_a_load_folds_alike_before_and_after_the_array_is_built(text):
+    module = passmgr.parse(text)
     variable = module.get("t")
     places = [(kind, offset) for offset in (0, 2, 44, 8 * COUNT - 4, 46, -8, 8 * COUNT) for kind in (I16, I32)]
     unread = [fold_load(kind, variable, module.layout, offset) for kind, offset in places]

@@ -114,7 +114,9 @@ class Symbols:
         spaces = [terms.address_space(part) for part in keywords.children if part.rule == "address_space"]
         header = self._variable_header(terms, text, entity.node, type.start)
         definition, space = self.definition_text(terms, entity), spaces[-1] if spaces else 0
-        return internals.new_variable(self.module, text, header, terms.element_type(type), space, definition)
+        array = entity.array
+        value_type = array.packed_type(self.context) if array and array.field_types else terms.element_type(type)
+        return internals.new_variable(self.module, text, header, value_type, space, definition)
 
     def _variable_header(self, terms: Constants, name: str, node: Node, type_token: int) -> Header:
         _, linkage, keywords, *_, options = node.children

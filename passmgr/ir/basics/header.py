@@ -10,7 +10,7 @@ from passmgr.errors import IRError
 from passmgr.ir.basics.attributes import NO_ATTRIBUTES, Attributes
 from passmgr.ir.basics.constants import Constant, ConstantAggregate
 from passmgr.ir.basics.spelling import spell_name
-from passmgr.ir.basics.types import ArrayType
+from passmgr.ir.basics.types import ArrayType, StructType
 
 LOCAL_LINKAGES = ("private", "internal")
 DECLARATION_LINKAGES = ("external", "extern_weak")
@@ -80,18 +80,21 @@ class Comdat:
 class UnreadArray:
     """A long initialiser of numbers that has been checked, but is still text. To call it gives the constant."""
 
-    def __init__(self, type: ArrayType, texts: list[str] | str, read: Callable[[str], Constant]) -> None:
+    def __init__(self, type: ArrayType | StructType, texts: list[str] | str, read: Callable[[str], Constant]) -> None:
         """`texts` has the elements, as a list or between commas, and `read` builds one."""
         self.type = type
         self._texts = texts
         self._read = read
+        self._built: dict[int, Constant] = {}
 
     def __call__(self) -> Constant:
         return ConstantAggregate(self.type, list(map(self._read, self._listed())))
 
     def element(self, index: int) -> Constant:
         """One element, for which the others need not be built."""
-        return self._read(self._listed()[index])
+        if index not in self._built:
+            self._built[index] = self._read(self._listed()[index])
+        return self._built[index]
 
     def _listed(self) -> list[str]:
         if isinstance(self._texts, str):

@@ -25,11 +25,10 @@ def fold_load(type: Type, pointer: Value, layout: DataLayout, offset: int = 0) -
     if base._is_fixed():
         base._module._note("header", base)
     table = base._header.value
-    if isinstance(table, UnreadArray) and base._is_fixed() and (step := _stride(table.type, layout)):
-        index, inside = divmod(start + offset, step)
-        size, whole = layout.store_size(type), layout.store_size(table.type.element)
-        if 0 <= index < table.type.count and size and whole and inside + size <= whole and type is not table.type:
-            return read_constant(table.element(index), inside, type, layout)
+    if isinstance(table, UnreadArray) and base._is_fixed() and type is not table.type:
+        place = _holding_element(table.type, start + offset, layout.store_size(type), layout)
+        if place is not None:
+            return read_constant(table.element(place[0]), place[1], type, layout)
     contents = base.constant_value
     return None if contents is None else read_constant(contents, start + offset, type, layout)
 
@@ -66,6 +65,21 @@ def read_constant(constant: Constant, offset: int, type: Type, layout: DataLayou
     if isinstance(type, IntType):
         return ConstantInt(type, bits)
     return Null() if type is PTR and not bits else float_of_bits(type, bits)
+
+
+def _holding_element(
+    shape: ArrayType | StructType, offset: int, size: int | None, layout: DataLayout
+) -> tuple[int, int] | None:
+    """The index of the element that holds all of some bytes, and their offset in it."""
+    if not size or not 0 <= offset < (layout.store_size(shape) or 0):
+        return None
+    if isinstance(shape, StructType):
+        starts = layout.field_offsets(shape)
+        index = bisect_right(starts, offset) - 1
+        element, inside = shape.fields[index], offset - starts[index]
+    else:
+        element, (index, inside) = shape.element, divmod(offset, _stride(shape, layout))
+    return (index, inside) if inside + size <= (layout.store_size(element) or 0) else None
 
 
 def _first_part(constant: Constant, wanted: Type) -> Constant | None:
