@@ -203,3 +203,16 @@ def test_a_long_chain_becomes_one_block():
     chain = "".join(f"br label %b{n}\nb{n}:\n%v{n + 1} = add i8 %v{n}, 1\n" for n in range(3000))
     module, _ = run_passes("simplifycfg", function(f"%v0 = add i8 %x, 0\n{chain}ret i8 %v3000"))
     assert len(module.function("f").blocks) == 1
+
+
+@pytest.mark.parametrize(("variables", "is_kept"), [(2, False), (201, True)])
+def test_an_empty_join_stays_if_its_many_ways_in_would_each_need_many_entries(variables, is_kept):
+    cases = " ".join(f"i8 {n}, label %case{n}" for n in range(100))
+    lines = ["br label %loop", "loop:"]
+    lines += [f"%v{n} = phi i8 [ %x, %entry ], [ %next{n}, %join ]" for n in range(variables)]
+    lines += [f"%next{n} = call i8 @g(i8 %v{n})" for n in range(variables)]
+    lines += [f"switch i8 %next0, label %exit [ {cases} ]"]
+    lines += [f"case{n}: call i8 @g(i8 {n})\nbr label %join" for n in range(100)]
+    lines += ["join: br label %loop", "exit: ret i8 0"]
+    after = str(optimize("simplifycfg", function("\n".join(lines), "declare i8 @g(i8)")))
+    assert ("join:" in after) == is_kept

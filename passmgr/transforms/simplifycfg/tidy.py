@@ -10,6 +10,7 @@ from passmgr.transforms.tools.hints import loop_hints
 
 _MOST_ROUNDS = 16
 _MOST_WAYS = 64
+_MOST_ENTRIES = 20_000  # Of phis, to be written so as to save one jump.
 _DECIDED = frozenset({ConstantInt, Undef, Poison})
 
 
@@ -24,7 +25,7 @@ def tidy_cfg(function: Function) -> None:
             for block in jumping:  # From the top down, so that no instruction is moved twice.
                 if not block.is_erased:
                     _absorb_successors(block)
-            _skip_empty_blocks(order, {block for block in jumping if _is_empty(block)})
+            _skip_empty_blocks(order, {block for block in jumping if _is_worth_skipping(block)})
             if function.cfg_revision == revision:
                 return
     function.remove_unreachable_blocks()
@@ -92,6 +93,14 @@ def _is_empty(block: Block) -> bool:
     return first is Br or (first is Phi and type(block.first_non_phi) is Br)
 
 
+def _is_worth_skipping(block: Block) -> bool:
+    """Whether it is empty, and not a join whose many ways in would each need an entry in many phis."""
+    if not _is_empty(block):
+        return False
+    ways = block.predecessor_count
+    return ways <= _MOST_WAYS or ways * len(block.successors[0].phis) <= _MOST_ENTRIES
+
+
 def _skip_empty_blocks(order: tuple[Block, ...], empty: set[Block]) -> None:
     if not empty:
         return
@@ -99,7 +108,7 @@ def _skip_empty_blocks(order: tuple[Block, ...], empty: set[Block]) -> None:
     for block in reversed(order):  # From the bottom up, so that a chain of empty blocks goes at once.
         if not empty.isdisjoint(block.successors) and not block.is_erased:
             _skip_empty_successors(block, empty, position)
-            if _is_empty(block):
+            if _is_worth_skipping(block):
                 empty.add(block)
 
 
