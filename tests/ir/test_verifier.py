@@ -124,3 +124,27 @@ def test_the_old_form_of_ctlz_is_accepted_and_folded():
     module = passmgr.parse("declare i8 @llvm.ctlz.i8(i8) define i8 @f() { %n = call i8 @llvm.ctlz.i8(i8 0) ret i8 %n }")
     verify(module)
     assert simplify(module.function("f").entry.instructions[0]).value == 8
+
+
+@pytest.mark.parametrize("wrong", ["%late", "%first"])
+def test_each_edge_of_a_wide_join_is_checked(wrong):
+    def wide_join(last):
+        cases = " ".join(f"i32 {n}, label %b{n}" for n in range(1, 40))
+        arms = "".join(f"b{n}:\n  br label %join\n" for n in range(1, 40))
+        entries = "".join(f"[ %early, %b{n} ], " for n in range(1, 39))
+        return module_of(f"""
+entry:
+  %early = add i32 1, 2
+  switch i32 %early, label %b0 [ {cases} ]
+b0:
+  %late = add i32 3, 4
+  br label %join
+{arms}join:
+  %first = phi i32 {entries}[ 0, %b0 ], [ 0, %b39 ]
+  %p = phi i32 {entries}[ %late, %b0 ], [ {last}, %b39 ]
+  ret i32 %p
+""")
+
+    verify(passmgr.parse(wide_join("%early")))
+    with pytest.raises(passmgr.VerifyError, match="does not dominate the edge from %b39"):
+        verify(passmgr.parse(wide_join(wrong)))

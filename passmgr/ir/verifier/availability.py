@@ -31,6 +31,9 @@ class Availability:
     def on_edge(self, value: Instruction, source: Block, target: Block) -> bool:
         return self._is_above(value, source) or self.dominators.is_available_on(value, source, target)
 
+    def on_every_edge(self, value: Instruction, phi: Instruction) -> bool:
+        return value.block is not phi.block and self.dominators.is_available(value, phi)
+
     def _is_above(self, value: Instruction, block: Block) -> bool:
         """Whether a search backwards from the end of a block shows that every path to there passes the value."""
         home = value.block

@@ -28,6 +28,7 @@ from passmgr.ir.verifier.pads import check_exceptions
 from passmgr.ir.verifier.types import AMX, is_floating, is_token_like
 
 _EXCEPTIONAL = frozenset({"invoke", "resume", "catchret", "cleanupret", "catchswitch"})
+_WIDE_JOIN = 32
 
 
 def check_body(function: Function, memo: Memo) -> None:
@@ -142,7 +143,10 @@ class _Walk:
             if missing:
                 raise fault(phi, f"the phi has no entry for the predecessor {missing[0]}")
             raise fault(phi, f"{extra[0]} is not a predecessor" if extra else "the phi has two entries for one block")
+        settled = None  # A value that may arrive along any edge. In a wide join, most edges bring the same one.
         for value, source in zip(phi.operands, phi._blocks, strict=True):
+            if value is settled:
+                continue
             if value.type is not type:
                 raise fault(phi, f"an incoming value has type {value.type}")
             if isinstance(value, Constant):
@@ -150,7 +154,11 @@ class _Walk:
                     raise fault(phi, message)
                 continue
             require_local(phi, value)
-            if isinstance(value, Instruction) and not self.availability.on_edge(value, source, block):
+            if not isinstance(value, Instruction):
+                continue
+            if len(sources) > _WIDE_JOIN and self.availability.on_every_edge(value, phi):
+                settled = value
+            elif not self.availability.on_edge(value, source, block):
                 names = Names(block.function)
                 raise fault(phi, f"the definition of {names[value]} does not dominate the edge from {names[source]}")
 
