@@ -7,7 +7,8 @@ A pointer has a range of one bit: 0 is null and 1 is any other address.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from passmgr.analyses.conditions import TELLING, Fact, edge_facts, edge_range, facts_of, range_from, root_of
@@ -39,6 +40,8 @@ from passmgr.manager.bases import FunctionAnalysis
 from passmgr.manager.cache import Analyses
 
 _BUDGET = 32  # Blocks and definitions looked at for one query.
+# A value that is tested all along a function would use up the budget at each test. After so many, it gets a small one.
+_MOST_OVERRUNS, _SMALL_BUDGET = 64, 10
 _ARITHMETIC = 2  # What an operation on ranges takes from the budget besides.
 _MOST_SOURCES = 8
 _MOST_USERS = 32
@@ -59,6 +62,7 @@ class RangeOracle:
         self._null_traps = not function.attributes.has("null_pointer_is_valid")
         self._switches: dict[Switch, tuple[object, dict[Block, IntRange]]] = {}
         self._budget = 0
+        self._overruns: Counter[Value] = Counter()  # The queries about each value that ran out of budget.
         self._seen: dict[tuple[Value, Block], IntRange] = {}  # In this query.
         self._settled: dict[tuple[Value, Block], IntRange] = {}  # In any that had the budget to finish.
         self._assume_calls: dict[Block, tuple[object, list[Call]]] = {}
@@ -75,13 +79,11 @@ class RangeOracle:
 
     def on_edge(self, value: Value, source: Block, target: Block) -> IntRange:
         """The range of an integer or a pointer when control goes from `source` straight to `target`."""
-        self._start()
-        return self._on_edge(value, source, target)
+        return self._query(self._on_edge, value, source, target)
 
     def at_end(self, value: Value, block: Block) -> IntRange:
         """The range of an integer or a pointer just before a block's terminator."""
-        self._start()
-        return self._at_end(value, block)
+        return self._query(self._at_end, value, block)
 
     def facts_on_edge(self, source: Block, target: Block) -> list[Fact]:
         """The comparisons that hold on an edge, from its own branch and those straight above it."""
@@ -108,8 +110,16 @@ class RangeOracle:
             self._assume_calls[block] = block.instructions, calls
         return [fact for call in calls[-_MOST_ASSUMPTIONS:] for fact in _promised_by(call)]
 
+    def _query(self, search: Callable[..., IntRange], value: Value, *place: Block) -> IntRange:
+        self._start()
+        self._budget = _BUDGET if self._overruns.get(value, 0) < _MOST_OVERRUNS else _SMALL_BUDGET
+        self._seen = {}
+        found = search(value, *place)
+        if self._budget < 0:
+            self._overruns[value] += 1
+        return found
+
     def _start(self) -> None:
-        self._budget, self._seen = _BUDGET, {}
         if self._revision != self.function.revision:
             self._revision = self.function.revision
             self._edges, self._values, self._accessed, self._tellers, self._settled = {}, {}, {}, {}, {}

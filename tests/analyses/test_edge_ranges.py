@@ -62,3 +62,13 @@ def test_the_search_skips_to_the_definition_when_no_branch_tests_the_value():
     oracle = analyze(EdgeRanges, text)
     _, define, *_, last, _ = oracle.function.blocks
     assert str(oracle.at_end(define.instructions[0], last)) == "[0, 18]"
+
+
+def test_a_value_that_is_tested_all_along_a_function_is_searched_for_less_far():
+    rungs = "".join(
+        f"b{n}:\n  %c{n} = icmp eq i32 %x, {n}\n  br i1 %c{n}, label %exit, label %b{n + 1}\n" for n in range(300)
+    )
+    oracle = analyze(EdgeRanges, f"define void @f(i32 %x) {{\n{rungs}b300:\n  br label %exit\nexit:\n  ret void\n}}")
+    x, blocks = oracle.function.arguments[0], oracle.function.blocks
+    ruled_out = [2**32 - oracle.at_end(x, block).size for block in blocks[100:300]]
+    assert (ruled_out[0], ruled_out[-1]) == (32, 10)
