@@ -3,7 +3,7 @@
 import pytest
 
 import passmgr
-from passmgr.formats.llvm import outline
+from passmgr.formats.llvm import long_arrays, outline
 from passmgr.ir import I16, I32
 from passmgr.ir.basics.header import UnreadArray
 from passmgr.ir.folding import fold_load
@@ -36,6 +36,14 @@ def packed(odd=None, odd_type=None, linkage=""):
     return f'target datalayout = "e"\n@g = global i8 0\n{variable}\n'
 
 
+def with_tail(element, shape=ROW, count=COUNT):
+    """An array that is only partly filled, as clang writes it."""
+    first, rest = f"[{count} x {shape}]", f"[9 x {shape}]"
+    elements = ", ".join(f"{shape} {element(index)}" for index in range(COUNT))
+    variable = f"@t = constant <{{ {first}, {rest} }}> <{{ {first} [{elements}], {rest} zeroinitializer }}>"
+    return f'target datalayout = "e"\n@g = global i8 0\n{variable}\n'
+
+
 def meaning(text):
     try:
         module = passmgr.parse(text)
@@ -47,6 +55,7 @@ def meaning(text):
 @pytest.fixture(autouse=True)
 def short_lines_count_as_long(monkeypatch):
     monkeypatch.setattr(outline, "LONG_LINE", 1000)
+    monkeypatch.setattr(long_arrays, "LONG_LINE", 1000)
 
 
 @pytest.mark.parametrize(
@@ -79,8 +88,15 @@ def short_lines_count_as_long(monkeypatch):
         packed('[2 x i8] c"abc"', "[2 x i8]"),
         packed('[7 x i8] c" }> <{ "', "[7 x i8]"),
         packed().replace(" }>, align", ", }>, align"),
+        with_tail(row),
+        with_tail(row, count=COUNT + 1),
+        with_tail(lambda index: row(index) if index != 77 else "{ i32 1 }"),
+        with_tail(str, "i64"),
+        with_tail(str, "i64", COUNT - 1),
+        with_tail(lambda index: "@g", "ptr"),
+        with_tail(lambda index: 'c", [12 x i8] "', "[12 x i8]"),
     ],
-    ids=range(27),
+    ids=range(34),
 )
 def test_the_short_cut_changes_nothing(text, monkeypatch):
     quick = meaning(text)
@@ -94,14 +110,14 @@ def test_the_globals_in_a_long_array_have_it_as_a_user():
     assert list(module.get("g").users) == [module.get("t")]
 
 
-@pytest.mark.parametrize("text", [table(row), packed()], ids=["array", "packed"])
+@pytest.mark.parametrize("text", [table(row), packed(), with_tail(row)], ids=["array", "packed", "tail"])
 def test_a_load_from_one_element_leaves_the_others_as_text(text):
     module = passmgr.parse(text)
     assert fold_load(I32, module.get("t"), module.layout, 48).signed == -6
     assert isinstance(header_of(module.get("t")).value, UnreadArray)
 
 
-@pytest.mark.parametrize("text", [table(row), packed()], ids=["array", "packed"])
+@pytest.mark.parametrize("text", [table(row), packed(), with_tail(row)], ids=["array", "packed", "tail"])
 def test_a_load_folds_alike_before_and_after_the_array_is_built(text):
     module = passmgr.parse(text)
     variable = module.get("t")

@@ -7,7 +7,8 @@ out, and the array is cut wherever its element type is repeated. If each piece i
 were right. If not, a `Fault` is raised, and the module is read again without this short cut.
 
 Where rows end in many zeros, clang gives each a type of its own, and writes the array as a packed struct of them. That
-is cut at its outermost commas, and checked in the same way.
+is cut at its outermost commas, and checked in the same way. An array that itself ends in many zeros becomes a packed
+struct too, of its two parts, so a field may be a long array in its turn.
 
     @t = constant <{ <{ i16, [9 x i16] }>, [10 x i16], ... }> <{ <{ i16, [9 x i16] }> <{ i16 7, ... }>, ... }>
 """
@@ -16,7 +17,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 from passmgr.formats.llvm.constants import Constants
@@ -30,9 +32,8 @@ from passmgr.ir.basics.types import ArrayType, StructType, Type
 LONG_LINE = 20_000
 _VARIABLE = r'@(?:[-\w$.]++|"[^"]*+") = (?!appending|common)(?:[a-z_]++(?:\(\w++\))? )++'
 # An array of integers is left to the grammar, for which it is one token.
-_ARRAY_HEAD = _VARIABLE + r"\[[0-9]++ x (?!i[0-9])(.{1,2000}?)\] (?=\[\1 )"
+_ARRAY_TYPE = r"\[[0-9]++ x (?!i[0-9])(.{1,2000}?)\] (?=\[\1 )"
 _PACKED_HEAD = rf"({_VARIABLE})<\{{ (.+?) \}}> <\{{ "
-_FEW_FIELDS = 16  # To check each and then build one could cost more than to build them all.
 # Numbers that are valid whatever their digits, so that one element can be checked for all of its shape.
 _INTEGER = re.compile(r" -?[0-9]{1,40}+(?=[,\]>]| \}|\Z)")
 _DOUBLE = re.compile(r"double (?:-?[0-9]\.[0-9]{6}e[-+][0-9]{2}|0x[0-9A-F]{16})(?=[,\]> ]|\Z)")
@@ -69,15 +70,19 @@ class LongArray(NamedTuple):
         else:
             raise Fault("not the elements of this array", 0)
         if any("@" in bare or "(" in bare for bare in map(_without_strings, self.elements)):
-            return ConstantAggregate(type, list(map(partial(self._checked, context), wanted, self.elements)))
+            parts = map(cache(partial(self._checked, context)), wanted, self.elements)
+            return ConstantAggregate(type, [part() if isinstance(part, UnreadArray) else part for part in parts])
         for element_type, shape in set(zip(wanted, map(_shape, self.elements), strict=True)):
             self._checked(context, element_type, shape)
         return UnreadArray(type, self.elements, partial(self._element, context))
 
-    def _element(self, context: Context, text: str) -> Constant:
+    def _element(self, context: Context, text: str) -> Constant | UnreadArray:
+        if self.field_types and len(text) > LONG_LINE and (cut := _cut_array(text)):
+            with suppress(Fault):  # A cut may lie in a string, and it may be too late to read the module again.
+                return cut[1].read(context, _constant(context, cut[0]).type)
         return _constant(context, f"{self.element_type} {text}")
 
-    def _checked(self, context: Context, type: Type, text: str) -> Constant:
+    def _checked(self, context: Context, type: Type, text: str) -> Constant | UnreadArray:
         made = self._element(context, text)
         if made.type is not type:
             raise Fault("an element of another type", 0)
@@ -86,15 +91,15 @@ class LongArray(NamedTuple):
 
 def cut_long_array(line: str) -> tuple[str, LongArray] | None:
     """A variable's line with `poison` in place of its array, and the array. None for any other line."""
-    cut = _cut_array(line) or _cut_packed_struct(line)
+    cut = _cut_array(line, _VARIABLE) or _cut_packed_struct(line)
     if cut is None:
         return None
     bare = _without_strings(line)
     return None if any(mark in bare for mark in _UNTIDY) else cut
 
 
-def _cut_array(line: str) -> tuple[str, LongArray] | None:
-    head, end = re.match(_ARRAY_HEAD, line, re.ASCII), line.rfind("]")
+def _cut_array(line: str, before: str = "") -> tuple[str, LongArray] | None:
+    head, end = re.match(before + _ARRAY_TYPE, line, re.ASCII), line.rfind("]")
     if head is None or end < head.end():
         return None
     elements = line[head.end() + len(head[1]) + 2 : end].split(f", {head[1]} ")
@@ -108,17 +113,18 @@ def _cut_packed_struct(line: str) -> tuple[str, LongArray] | None:
         return None
     listed = line[head.end() : end]
     types, elements = split_list(head[2]), split_list(listed)
-    if len(types) <= _FEW_FIELDS or ", ".join(types) != head[2] or ", ".join(elements) != listed:
+    if ", ".join(types) != head[2] or ", ".join(elements) != listed:
         return None
     return f"{head[1]}{{}} poison{line[end + 3 :]}", LongArray("", elements, types)
 
 
-def _constant(context: Context, text: str) -> Constant:
+def _constant(context: Context, text: str) -> Constant | UnreadArray:
     words = tokenize(f"!0 = !{{{text}}}")
     typed = next(context.parser.parse(words, "module").find("typed"), None)
     if typed is None or (typed.start, typed.end) != (4, len(words) - 2):
         raise Fault("not one element", 0)
-    return Constants(context, words).typed_constant(typed)
+    terms, (type, value) = Constants(context, words), typed.children
+    return terms.table(terms.value_type(type), value) if value.rule == "TABLE" else terms.typed_constant(typed)
 
 
 def _without_strings(text: str) -> str:

@@ -80,17 +80,20 @@ class Comdat:
 class UnreadArray:
     """A long initialiser of numbers that has been checked, but is still text. To call it gives the constant."""
 
-    def __init__(self, type: ArrayType | StructType, texts: list[str] | str, read: Callable[[str], Constant]) -> None:
-        """`texts` has the elements, as a list or between commas, and `read` builds one."""
+    def __init__(
+        self, type: ArrayType | StructType, texts: list[str] | str, read: Callable[[str], Constant | UnreadArray]
+    ) -> None:
+        """`texts` has the elements, as a list or between commas, and `read` builds one, or leaves a long one unread."""
         self.type = type
         self._texts = texts
         self._read = read
-        self._built: dict[int, Constant] = {}
+        self._built: dict[int, Constant | UnreadArray] = {}
 
     def __call__(self) -> Constant:
-        return ConstantAggregate(self.type, list(map(self._read, self._listed())))
+        parts = map(self._read, self._listed())
+        return ConstantAggregate(self.type, [part() if isinstance(part, UnreadArray) else part for part in parts])
 
-    def element(self, index: int) -> Constant:
+    def element(self, index: int) -> Constant | UnreadArray:
         """One element, for which the others need not be built."""
         if index not in self._built:
             self._built[index] = self._read(self._listed()[index])

@@ -24,11 +24,14 @@ def fold_load(type: Type, pointer: Value, layout: DataLayout, offset: int = 0) -
         return None
     if base._is_fixed():
         base._module._note("header", base)
-    table = base._header.value
-    if isinstance(table, UnreadArray) and base._is_fixed() and type is not table.type:
-        place = _holding_element(table.type, start + offset, layout.store_size(type), layout)
-        if place is not None:
-            return read_constant(table.element(place[0]), place[1], type, layout)
+    table, inside = base._header.value, start + offset
+    while isinstance(table, UnreadArray) and base._is_fixed() and type is not table.type:
+        place = _holding_element(table.type, inside, layout.store_size(type), layout)
+        if place is None:
+            break
+        table, inside = table.element(place[0]), place[1]
+        if isinstance(table, Constant):
+            return read_constant(table, inside, type, layout)
     contents = base.constant_value
     return None if contents is None else read_constant(contents, start + offset, type, layout)
 
