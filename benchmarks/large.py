@@ -13,8 +13,9 @@ from benchmarks.programs import PEER
 
 _CLANG = "clang-22 -w -O2 -Xclang -disable-llvm-passes -S -emit-llvm"
 _FUNCTION = "SQLITE_API int sqlite3_stricmp(const char *zLeft, const char *zRight){"
-_STATEMENT = " if( zLeft==zRight ) return 0;"
-_EDITS = {"within a line": _STATEMENT, "that adds a line": "\n" + _STATEMENT}
+_NEW_LINE = "\n  if( zLeft==zRight ) return 0;"
+# Runs a command after making the second folder a copy of the first, so that each run finds the same cache.
+_FROM_A_COPY = "sh", "-c", 'rm -rf "$1" && cp -r "$0" "$1" && shift && exec "$@"'
 
 
 def report(folder: Path, repeat: int) -> None:
@@ -34,13 +35,16 @@ def _rows(folder: Path, source: str, flags: list[str], repeat: int) -> Iterator[
         for passes, runs in ("verify", repeat), ("default<O2>", 1):
             costs = race((*ours, f"-passes={passes}"), (*theirs, f"-passes={passes}"), repeat=runs)
             yield _row(f"`{passes}`", *costs)
-    plain, peer = race((*ours, "-passes=default"), (*theirs, f"-passes={PEER}"), repeat=repeat)
+    default, matching = (*ours, "-passes=default"), (*theirs, f"-passes={PEER}")
+    empty, filled, used = (folder / f"{name}{''.join(flags)}" for name in ("empty", "filled", "used"))
+    empty.mkdir()
+    cold = *_FROM_A_COPY, empty, filled, *default, "--cache", filled
+    warm = *_FROM_A_COPY, filled, used, *default, "--cache", used
+    plain, filling, peer = race(default, cold, matching, repeat=repeat)
     yield _row(f"`default`{label}", plain, peer)
-    cached = *ours, "-passes=default", "--cache", folder / f"cache{label}"
-    yield _row(f"`default`{label}, filling the cache", race(cached, repeat=1)[0], peer)
-    for name, edit in _EDITS.items():
-        _compiled(folder, source.replace(_FUNCTION, _FUNCTION + edit), flags)
-        yield _row(f"`default`{label}, after an edit {name}", race(cached, repeat=1)[0], peer)
+    yield _row(f"`default`{label}, filling the cache", filling, peer)
+    _compiled(folder, source.replace(_FUNCTION, _FUNCTION + _NEW_LINE), flags)
+    yield _row(f"`default`{label}, after an edit", *race(warm, matching, repeat=repeat))
 
 
 def _compiled(folder: Path, source: str, flags: list[str]) -> Path:
