@@ -87,7 +87,7 @@ class RangeOracle:
 
     def facts_on_edge(self, source: Block, target: Block) -> list[Fact]:
         """The comparisons that hold on an edge, from its own branch and those straight above it."""
-        self._start()
+        self._forget_if_edited()
         facts: list[Fact] = []
         for _ in range(_LONGEST_CHAIN):
             if len(source.successors) > 1:
@@ -111,7 +111,7 @@ class RangeOracle:
         return [fact for call in calls[-_MOST_ASSUMPTIONS:] for fact in _promised_by(call)]
 
     def _query(self, search: Callable[..., IntRange], value: Value, *place: Block) -> IntRange:
-        self._start()
+        self._forget_if_edited()
         self._budget = _BUDGET if self._overruns.get(value, 0) < _MOST_OVERRUNS else _SMALL_BUDGET
         self._seen = {}
         found = search(value, *place)
@@ -119,7 +119,7 @@ class RangeOracle:
             self._overruns[value] += 1
         return found
 
-    def _start(self) -> None:
+    def _forget_if_edited(self) -> None:
         if self._revision != self.function.revision:
             self._revision = self.function.revision
             self._edges, self._values, self._accessed, self._tellers, self._settled = {}, {}, {}, {}, {}

@@ -24,8 +24,8 @@ from typing import NamedTuple
 from passmgr.formats.llvm.constants import Constants
 from passmgr.formats.llvm.syntax import Fault, tokenize
 from passmgr.formats.llvm.terms import Context
-from passmgr.ir.basics.constants import Constant, ConstantAggregate
-from passmgr.ir.basics.header import UnreadArray
+from passmgr.ir.basics.constants import Constant
+from passmgr.ir.basics.header import UnreadArray, built_aggregate
 from passmgr.ir.basics.spelling import split_list, unquote_bytes
 from passmgr.ir.basics.types import ArrayType, StructType, Type
 
@@ -70,8 +70,7 @@ class LongArray(NamedTuple):
         else:
             raise Fault("not the elements of this array", 0)
         if any("@" in bare or "(" in bare for bare in map(_without_strings, self.elements)):
-            parts = map(cache(partial(self._checked, context)), wanted, self.elements)
-            return ConstantAggregate(type, [part() if isinstance(part, UnreadArray) else part for part in parts])
+            return built_aggregate(type, map(cache(partial(self._checked, context)), wanted, self.elements))
         for element_type, shape in set(zip(wanted, map(_shape, self.elements), strict=True)):
             self._checked(context, element_type, shape)
         return UnreadArray(type, self.elements, partial(self._element, context))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple, cast
 
 from passmgr.errors import IRError
@@ -90,8 +90,7 @@ class UnreadArray:
         self._built: dict[int, Constant | UnreadArray] = {}
 
     def __call__(self) -> Constant:
-        parts = map(self._read, self._listed())
-        return ConstantAggregate(self.type, [part() if isinstance(part, UnreadArray) else part for part in parts])
+        return built_aggregate(self.type, map(self._read, self._listed()))
 
     def element(self, index: int) -> Constant | UnreadArray:
         """One element, for which the others need not be built."""
@@ -109,6 +108,11 @@ _PROMISES = frozenset(
     {"memory", "mustprogress", "nofree", "norecurse", "noreturn", "nosync", "nounwind", "willreturn"}
     | {"captures", "noalias", "nonnull", "noundef", "readnone", "readonly", "returned", "writeonly"}
 )
+
+
+def built_aggregate(type: ArrayType | StructType, parts: Iterable[Constant | UnreadArray]) -> Constant:
+    """The constant that is made of these parts. Those that are still text are built now."""
+    return ConstantAggregate(type, [part() if isinstance(part, UnreadArray) else part for part in parts])
 
 
 class Header(NamedTuple):

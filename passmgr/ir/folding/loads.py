@@ -70,9 +70,7 @@ def read_constant(constant: Constant, offset: int, type: Type, layout: DataLayou
     return Null() if type is PTR and not bits else float_of_bits(type, bits)
 
 
-def _holding_element(
-    shape: ArrayType | StructType, offset: int, size: int | None, layout: DataLayout
-) -> tuple[int, int] | None:
+def _holding_element(shape: Type, offset: int, size: int | None, layout: DataLayout) -> tuple[int, int] | None:
     """The index of the element that holds all of some bytes, and their offset in it."""
     if not size or not 0 <= offset < (layout.store_size(shape) or 0):
         return None
@@ -80,8 +78,10 @@ def _holding_element(
         starts = layout.field_offsets(shape)
         index = bisect_right(starts, offset) - 1
         element, inside = shape.fields[index], offset - starts[index]
+    elif isinstance(shape, ArrayType | VectorType) and (step := _stride(shape, layout)):
+        element, (index, inside) = shape.element, divmod(offset, step)
     else:
-        element, (index, inside) = shape.element, divmod(offset, _stride(shape, layout))
+        return None
     return (index, inside) if inside + size <= (layout.store_size(element) or 0) else None
 
 
@@ -100,20 +100,10 @@ def _innermost(
 ) -> tuple[Constant, int]:
     """The smallest part of a constant that holds all of some bytes, or the first that has the wanted type."""
     while constant.type is not wanted:
-        shape = constant.type
-        if isinstance(shape, StructType) and shape.fields:
-            starts = layout.field_offsets(shape)
-            index = bisect_right(starts, offset) - 1
-            start = starts[index]
-        elif isinstance(shape, ArrayType | VectorType) and (step := _stride(shape, layout)):
-            index = offset // step
-            start = index * step
-        else:
+        place = _holding_element(constant.type, offset, size, layout)
+        if place is None or (part := element_of(constant, place[0])) is None:
             break
-        part = element_of(constant, index)
-        if part is None or offset - start + size > (layout.store_size(part.type) or 0):
-            break
-        constant, offset = part, offset - start
+        constant, offset = part, place[1]
     return constant, offset
 
 
